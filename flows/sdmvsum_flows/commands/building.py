@@ -1,0 +1,5 @@
+"""Commands that make and change datasets."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that check, show and export datasets."""
+
+import typer
+
+app = typer.Typer()

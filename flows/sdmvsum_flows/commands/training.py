@@ -1,0 +1,5 @@
+"""Commands that train and evaluate networks."""
+
+import typer
+
+app = typer.Typer()

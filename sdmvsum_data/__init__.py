@@ -1,0 +1,1 @@
+"""Videos and labels in, HDF5 shards out."""

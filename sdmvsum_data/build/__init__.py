@@ -1,0 +1,1 @@
+"""A build without its orchestration: plan the shards, compute each, publish them together."""

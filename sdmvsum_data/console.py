@@ -1,0 +1,45 @@
+"""Messages and progress bars. They go to standard error, so that `--json` output stays clean."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import progress
+from rich.console import Console
+from rich.text import Text
+
+# File names and model output pass through here, so nothing is read as markup.
+console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str) -> None:
+    console.print(message, soft_wrap=True)
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few of a list that may hold thousands."""
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+class _Rate(progress.ProgressColumn):
+    def render(self, task: progress.Task) -> Text:
+        rate = task.completed / task.elapsed if task.elapsed else 0.0
+        return Text(f"{rate:.2f} {task.fields['unit']}/s")
+
+
+@contextmanager
+def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[], None]]:
+    """Show a bar with rate and time left. Yields the function that counts one more."""
+    with progress.Progress(
+        progress.TextColumn("{task.description:<22}", markup=False),
+        progress.BarColumn(bar_width=20),
+        progress.MofNCompleteColumn(),
+        _Rate(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=console,
+        refresh_per_second=2,
+        speed_estimate_period=3600,
+        redirect_stdout=False,
+    ) as bars:
+        task = bars.add_task(title, total=total, unit=unit)
+        yield lambda: bars.advance(task)

@@ -1,0 +1,71 @@
+"""The builder's own record of a dataset: each video's file, shard, state and corrections."""
+
+from pathlib import Path
+from typing import Literal
+
+from sdmvsum_data.dataset.schema import FORMAT_VERSION, Config
+from sdmvsum_data.files import digest
+from sdmvsum_data.records import SPLITS, Cue, Frozen, Labels, Split
+
+
+class Failure(Frozen):
+    stage: str
+    error: str
+
+
+class Corrections(Frozen):
+    """Text that the user put right. It holds only for the file and summaries that it was written for."""
+
+    file_digest: str
+    scripts: dict[str, str] = {}  # by the digest of the summary's rows
+    transcript: tuple[Cue, ...] | None = None
+    language: str | None = None
+
+
+class Published(Frozen):
+    """What a video's record in its shard was made from."""
+
+    file_digest: str
+    labels_digest: str
+    recipe: str  # the digest of the stages' settings and the corrections
+    layout: Literal["summaries", "scores"] | None
+    model_labelled: bool = False
+
+
+class Entry(Frozen):
+    path: str
+    relative_path: str  # from the dataset, for when both have moved together
+    stat: tuple[int, int] | None = None  # size and modification time when the file was last hashed
+    shard: int
+    split: Split | Literal["none"] | None = None
+    published: Published | None = None
+    failure: Failure | None = None
+    failed_labels: Labels | None = None  # the labels of a failed attempt, which no shard holds
+    corrections: Corrections | None = None
+
+    def file(self, dataset: Path) -> Path:
+        moved = dataset / self.relative_path
+        return moved.resolve() if not Path(self.path).exists() and moved.exists() else Path(self.path)
+
+
+class Catalog(Frozen):
+    format_version: int = FORMAT_VERSION
+    generation: int = 0
+    config: Config
+    entries: dict[str, Entry] = {}
+    shards: dict[int, str] = {}  # file names
+    missing: tuple[str, ...] = ()  # ids that have labels but no video file
+
+    def splits(self) -> dict[str, list[str]]:
+        """Published videos with labels, by split."""
+        splits: dict[str, list[str]] = {name: [] for name in SPLITS}
+        for video_id, entry in sorted(self.entries.items()):
+            if entry.published and entry.published.layout and entry.split != "none":
+                splits[entry.split or split_by_hash(video_id)].append(video_id)
+        return splits
+
+
+def split_by_hash(video_id: str) -> Split:
+    """80/10/10 by the id alone, so that adding videos moves none."""
+    tenth = int(digest(video_id), 16) % 10
+    return "train" if tenth < 8 else "val" if tenth == 8 else "test"

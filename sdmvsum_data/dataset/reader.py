@@ -1,0 +1,168 @@
+"""Reading a dataset folder, or one HDF5 file in the released layout."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import h5py
+import numpy as np
+
+from sdmvsum_data.dataset.hdf5 import open_hdf5
+from sdmvsum_data.dataset.schema import (
+    DETAILS,
+    INDEX,
+    LABELS,
+    SPLITS_FILE,
+    Config,
+    Details,
+    Record,
+    check_version,
+)
+from sdmvsum_data.errors import UsageError
+from sdmvsum_data.records import Array, Labels, Model
+from sdmvsum_data.settings import suggestion
+from sdmvsum_data.sources.splits import read_splits
+
+T = TypeVar("T")
+MOST_OPEN_SHARDS = 64
+
+
+class Dataset:
+    """Records by position or id. It serves as a PyTorch dataset, with forked or spawned workers.
+
+    `split` keeps only that split's videos. `splits` names a split file in place of the dataset's own.
+    """
+
+    def __init__(self, path: str | Path, split: str | None = None, splits: str | Path | None = None) -> None:
+        path = Path(path).absolute()
+        self.index = path / INDEX if path.is_dir() else path
+        if not self.index.is_file():
+            raise UsageError(f"{path} is neither a built dataset (a folder with {INDEX}) nor an HDF5 file.")
+        self._splits_file = Path(splits) if splits else None
+        self._files: OrderedDict[Path, h5py.File] = OrderedDict()
+        self._process = os.getpid()
+        self.config, self._file_of = self._read_index()
+        self.ids = list(self._file_of)
+        if split is not None:
+            if split not in self.splits:
+                raise UsageError(f"{path} has no split {split!r}.{suggestion(split, list(self.splits))}")
+            self.ids = self.splits[split]
+
+    @property
+    def encoder(self) -> Model | None:
+        """The model that made the embeddings. The authors' released files do not say."""
+        return self.config.models["encoder"] if self.config else None
+
+    @cached_property
+    def splits_file(self) -> Path | None:
+        """The split file given, or else the folder's splits.json, or `<name>_split.json` beside a file."""
+        own = SPLITS_FILE if self.index.name == INDEX else f"{self.index.stem}_split.json"
+        beside = self.index.with_name(own)
+        return self._splits_file or (beside if beside.is_file() else None)
+
+    @cached_property
+    def splits(self) -> dict[str, list[str]]:
+        """The ids under "train", "val" and "test", as the split file lists them."""
+        if self.splits_file is None:
+            raise UsageError(f"{self.index} has no split file beside it. Name one with --splits.")
+        return read_splits(self.splits_file)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Record]:
+        return (self[video_id] for video_id in self.ids)
+
+    def __contains__(self, video_id: object) -> bool:
+        return video_id in self._file_of
+
+    def __getitem__(self, video: int | str) -> Record:
+        video_id = video if isinstance(video, str) else self.ids[video]
+        return self._read(video_id, lambda group: Record(video_id, _arrays(group), _details(group)))
+
+    def arrays(self, video_id: str, keys: Collection[str]) -> dict[str, Array]:
+        """Those of the named arrays that the video has. Nothing else is read."""
+        return self._read(video_id, lambda group: _arrays(group, keys))
+
+    def shapes(self, video_id: str) -> dict[str, tuple[int, ...]]:
+        return self._read(video_id, lambda group: {key: group[key].shape for key in _array_keys(group)})
+
+    def details(self, video_id: str) -> Details | None:
+        return self._read(video_id, _details)
+
+    def labels(self, video_id: str) -> Labels:
+        """The labels that the video was built from."""
+        return self._read(video_id, lambda group: Labels.model_validate_json(group[LABELS][()]))
+
+    def stored_checksum(self, video_id: str) -> str | None:
+        return self._read(video_id, lambda group: group.attrs.get("checksum"))  # type: ignore[no-any-return]
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_files": OrderedDict()}
+
+    def _read_index(self) -> tuple[Config | None, dict[str, Path]]:
+        try:
+            with open_hdf5(self.index) as file:
+                check_version(file.attrs.get("format_version", 0), self.index)
+                config = Config.model_validate_json(file.attrs["config"]) if "config" in file.attrs else None
+                # Following links here, not in HDF5, bounds the open files and names a missing shard.
+                links, file_of = file.id.links, {}
+                paths: dict[bytes, Path] = {}
+                for name in file.id:
+                    if links.get_info(name).type == h5py.h5l.TYPE_EXTERNAL:
+                        shard = links.get_val(name)[0]
+                        if shard not in paths:
+                            paths[shard] = self.index.parent / shard.decode()
+                        file_of[name.decode()] = paths[shard]
+                    else:
+                        file_of[name.decode()] = self.index
+                return config, file_of
+        except (OSError, RuntimeError) as error:
+            raise UsageError(f"{self.index} cannot be read as HDF5: {error}") from error
+
+    def _read(self, video_id: str, read: Callable[[h5py.Group], T], *, again: bool = True) -> T:
+        if video_id not in self._file_of:
+            raise UsageError(f"{self.index} has no video {video_id!r}.{suggestion(video_id, self.ids)}")
+        path = self._file_of[video_id]
+        try:
+            return read(self._open(path)[video_id])
+        except (OSError, KeyError, RuntimeError) as error:
+            if not again:
+                raise UsageError(f"{path}: video {video_id!r} cannot be read: {error}") from error
+        # A build may have replaced the shard since the index was read.
+        self.close()
+        config, self._file_of = self._read_index()
+        if config and self.encoder and config.models["encoder"].revision != self.encoder.revision:
+            self._file_of = {}
+            raise UsageError(f"{self.index} was rebuilt with another encoder while it was open.")
+        return self._read(video_id, read, again=False)
+
+    def _open(self, path: Path) -> h5py.File:
+        if self._process != os.getpid():
+            self.close()
+            self._process = os.getpid()
+        if path not in self._files:
+            if len(self._files) >= MOST_OPEN_SHARDS:
+                self._files.popitem(last=False)[1].close()
+            self._files[path] = open_hdf5(path)
+        self._files.move_to_end(path)
+        return self._files[path]
+
+
+def _array_keys(group: h5py.Group) -> list[str]:
+    return [key for key in group if key not in (DETAILS, LABELS)]
+
+
+def _arrays(group: h5py.Group, keys: Collection[str] | None = None) -> dict[str, Array]:
+    return {key: np.asarray(group[key][()]) for key in _array_keys(group) if keys is None or key in keys}
+
+
+def _details(group: h5py.Group) -> Details | None:
+    return Details.model_validate_json(group[DETAILS][()]) if DETAILS in group else None

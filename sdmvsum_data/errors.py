@@ -1,0 +1,20 @@
+"""The failures that users are meant to read."""
+
+from collections.abc import Sequence
+
+MOST_LISTED = 50
+
+
+class UsageError(Exception):
+    """A mistake in the call or its files. It stops the command, with exit status 2."""
+
+    @classmethod
+    def listing(cls, heading: str, problems: Sequence[str]) -> "UsageError":
+        lines = [f"  {problem}" for problem in problems[:MOST_LISTED]]
+        if len(problems) > MOST_LISTED:
+            lines.append(f"  ... and {len(problems) - MOST_LISTED} more")
+        return cls("\n".join([heading, *lines]))
+
+
+class VideoError(Exception):
+    """One video cannot be built. It is recorded with this cause, and the rest go on."""

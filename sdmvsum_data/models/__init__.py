@@ -1,0 +1,1 @@
+"""Pretrained models: finding, converting and running them. Importing these modules is slow."""

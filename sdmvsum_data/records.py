@@ -1,0 +1,99 @@
+"""The nouns of the pipeline. Times are seconds on the player's timeline; row k is second k."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Array = NDArray[Any]
+Span = tuple[float, float]  # [start, end)
+Split = Literal["train", "val", "test"]
+SPLITS: tuple[Split, ...] = ("train", "val", "test")
+SUMMARY_SHARE = 0.15
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Cue(Frozen):
+    """Text with a time: a subtitle or a dense caption."""
+
+    start: float
+    end: float
+    text: str
+
+
+class Sentence(Cue):
+    """A spoken sentence. Without `english` it could not be translated, and has no embedding."""
+
+    language: str
+    english: str | None = None
+    doubtful: bool = False  # Whisper was unsure of its words
+
+
+class Script(Frozen):
+    text: str
+    sentences: tuple[str, ...]  # one for each row of its embeddings
+    author: Literal["model", "user"]
+    frames_shown: int | None = None  # fewer than the summary has, if it was thinned to the VLM's budget
+
+
+class Annotators(Frozen):
+    """Each annotator's labels at the original frame rate, for the TVSum and SumMe protocols."""
+
+    protocol: Literal["tvsum", "summe"]
+    scores: tuple[tuple[float, ...], ...]  # [users][frames]: 1 to 5 for tvsum, 0 or 1 for summe
+    picks: tuple[int, ...]  # the original frame of each row
+    shots: tuple[int, ...] = ()  # each shot's first original frame, where the labels bring shots
+    # The scores are 0/1 summaries already, as in eccv16 files, and pass through no knapsack.
+    chosen: bool = False
+
+
+class Labels(Frozen):
+    """All that the user knows about a video. It has `summaries`, or `scores`, or neither."""
+
+    summaries: tuple[tuple[Span, ...], ...] = ()
+    scores: tuple[float, ...] = ()  # one per row
+    shots: tuple[int, ...] = ()  # each shot's first row
+    length: int | None = None  # the number of rows that the labels state
+    annotators: Annotators | None = None
+    scripts: tuple[str | None, ...] = ()  # per summary; None leaves it to the VLM
+    captions: tuple[Cue, ...] = ()
+    subtitles: tuple[Cue, ...] | None = None
+    language: str | None = None  # Whisper's code
+
+    @property
+    def layout(self) -> Literal["summaries", "scores"] | None:
+        return "summaries" if self.summaries else "scores" if self.scores else None
+
+
+class Video(Frozen):
+    id: str
+    path: Path  # absolute
+    labels: Labels = Labels()
+    split: Split | Literal["none"] | None = None  # None: by the id's hash; "none": a split file omits it
+    # Where each summary's last span was typed, such as "labels.csv, row 4", for messages.
+    typed_at: tuple[str, ...] = ()
+
+
+class Source(Frozen):
+    videos: tuple[Video, ...]
+    missing: tuple[str, ...] = ()  # ids that have labels but no video file
+
+
+class Model(Frozen):
+    """A model, pinned: a commit on Hugging Face, or the digest of a local folder or file."""
+
+    name: str
+    revision: str
+    kind: str  # transformers' model_type
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.name).is_absolute()
+
+    @property
+    def public_name(self) -> str:
+        return Path(self.name).name if self.is_local else self.name

@@ -1,0 +1,54 @@
+"""Choosing a summary from scores: the one knapsack, and the shot conventions around it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdmvsum_data.records import SUMMARY_SHARE, Array
+
+
+def budget(length: int, share: float = SUMMARY_SHARE) -> int:
+    return math.floor(share * length)
+
+
+def knapsack(weights: Array, values: Array, capacity: int) -> Array:
+    """Which items to take for the most value within the capacity. On equal values the later is left out.
+
+    `values` is [items], or [problems, items] to solve several with the same weights at once.
+    The result is a bool array of the same shape.
+    """
+    table = np.atleast_2d(np.asarray(values, np.float64))
+    best = np.zeros((len(table), capacity + 1))
+    improves = np.zeros((len(weights), *best.shape), bool)
+    for item, weight in enumerate(weights):
+        if weight <= capacity:
+            with_item = best[:, : capacity + 1 - weight] + table[:, item, None]
+            improves[item, :, weight:] = with_item > best[:, weight:]
+            np.maximum(best[:, weight:], with_item, out=best[:, weight:])
+    taken = np.zeros(table.shape, bool)
+    problems, room = np.arange(len(table)), np.full(len(table), capacity)
+    for item in reversed(range(len(weights))):
+        taken[:, item] = improves[item, problems, room]
+        room -= taken[:, item] * int(weights[item])
+    return taken.reshape(np.shape(values))
+
+
+def change_points(shots: Sequence[int], length: int) -> Array:
+    """[S, 2] in Mr.HiSum's convention, from each shot's first row: an end is the next start, or N - 1."""
+    return np.array([shots, [*shots[1:], length - 1]], np.int64).T
+
+
+def summary_from_scores(scores: Array, points: Array, *, last_row_weighs: bool = False) -> Array:
+    """[N] of bool: the best shots within 15%, by Mr.HiSum's rule.
+
+    Its labels let the last row follow the last shot for free. Evaluation sets `last_row_weighs`.
+    """
+    lengths = points[:, 1] - points[:, 0]
+    covered = lengths + (np.arange(len(points)) == len(points) - 1)
+    values = np.array([scores[start : end + 1].mean() for start, end in points])
+    taken = knapsack(covered if last_row_weighs else lengths, values, budget(len(scores)))
+    summary = np.zeros(len(scores), bool)
+    for start, length in zip(points[taken, 0], covered[taken], strict=True):
+        summary[start : start + length] = True
+    return summary
