@@ -1,0 +1,120 @@
+"""The dataset card, and the part of a configuration that is fit to share."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from sdmvsum_data.dataset.schema import Config
+from sdmvsum_data.dataset.statistics import Tally, duration, figures
+from sdmvsum_data.files import write_whole
+from sdmvsum_data.settings import flatten, override
+
+LICENCES = {
+    "Qwen/Qwen3-VL-8B-Instruct": "Apache-2.0",
+    "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "Apache-2.0",
+    "openai/whisper-large-v3-turbo": "MIT",
+    "openai/whisper-small": "Apache-2.0",
+    "facebook/nllb-200-distilled-1.3B": "CC-BY-NC-4.0 (non-commercial)",
+    "openai/clip-vit-base-patch32": "MIT (its code; the model card names none)",
+    "google/siglip-base-patch16-224": "Apache-2.0",
+    "facebook/wav2vec2-base-960h": "Apache-2.0",
+}
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def licence(model_name: str) -> str:
+    # A copy or conversion of NLLB is bound by the same terms, whatever its folder is called.
+    unknown = "see its model card" + (" (NLLB's is non-commercial)" if "nllb" in model_name.lower() else "")
+    return LICENCES.get(model_name, unknown)
+
+
+def public_config(config: Config) -> Config:
+    """The configuration without the endpoint, and with each local model named by its last part only."""
+    changes = {"scripts.endpoint": ""}
+    for key, name in flatten(config.settings.model_dump()):
+        if key.endswith(".model"):
+            pinned = config.models.get(key.removesuffix(".model"))
+            if pinned and pinned.is_local:
+                changes[key] = pinned.public_name
+            elif not _HUB_NAME.fullmatch(name):
+                changes[key] = Path(name).name or "local"
+    return Config(
+        settings=override(config.settings, changes),
+        models={
+            use: model.model_copy(update={"name": model.public_name}) for use, model in config.models.items()
+        },
+    )
+
+
+def write_card(path: Path, config: Config, splits: Mapping[str, Sequence[str]], tally: Tally) -> None:
+    write_whole(path, card_text(config, splits, tally))
+
+
+def card_text(config: Config, splits: Mapping[str, Sequence[str]], tally: Tally) -> str:
+    config = public_config(config)
+    contents = [
+        ("Videos", f"{tally.videos:,}"),
+        ("Duration", duration(tally.seconds)),
+        *((f"Videos in {name}", f"{len(ids):,}") for name, ids in splits.items()),
+        ("Videos without labels", f"{tally.videos - tally.labelled_videos:,}"),
+        ("Summaries", f"{tally.summaries:,}"),
+        ("Scripts", f"{tally.scripts:,}"),
+        ("Spoken sentences", f"{tally.transcript_sentences:,}"),
+        ("Of those, untranslated and not embedded", f"{tally.untranslated_sentences:,}"),
+    ]
+    languages = sorted(tally.languages.items(), key=lambda item: (-item[1], item[0]))
+    models = [
+        (use, _code(model.name), _code(model.revision), licence(model.name))
+        for use, model in sorted(config.models.items())
+    ]
+    settings = [
+        (key, _code(json.dumps(value, ensure_ascii=False)))
+        for key, value in flatten(config.settings.model_dump())
+        if key != "scripts.endpoint"
+    ]
+    parts = [
+        "# Dataset card",
+        "Training data for script-driven video summarization, built with sdmvsum: "
+        "embeddings of one frame a second, summaries, their scripts, and transcripts.",
+        "## Contents",
+        _table(("", "Count"), contents),
+        "## Who made what",
+        "\n".join(f"- {line}" for line in provenance(tally)),
+        "## Statistics",
+        _table(("", "This dataset", "SM-VideoXum (SD-MVSum paper)"), figures(tally)),
+        "Sentences per transcript are counted over this dataset's videos with speech.",
+        *([_table(("Language", "Videos"), [(_code(code), n) for code, n in languages])] if languages else []),
+        "## Models",
+        _table(("Used for", "Model", "Revision", "Licence"), models),
+        "Silero VAD (MIT) finds the speech that Whisper transcribes. The videos and the supplied labels keep "
+        "their own licences and credits, which this card does not know: add them before you publish.",
+        "## Settings",
+        _table(("Setting", "Value"), settings),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def provenance(tally: Tally) -> list[str]:
+    """Which of the dataset's labels and texts came from a model."""
+    supplied = tally.labelled_videos - tally.model_labelled_videos
+    claims = [
+        (supplied, "Videos whose summaries come from supplied labels: {}."),
+        (tally.model_labelled_videos, "Videos whose summaries are model-labelled, not chosen by people: {}."),
+        (tally.model_scripts, "Model-made scripts, written by a vision-language model: {}."),
+        (tally.scripts_with_text - tally.model_scripts, "Scripts supplied or corrected by the builder: {}."),
+        (tally.videos_with_speech, "Transcripts, model-made except where subtitles were supplied: {}."),
+    ]
+    return [claim.format(f"{count:,}") for count, claim in claims if count]
+
+
+def _code(text: str) -> str:
+    """A code span, in which Markdown leaves the user's text alone."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    text = " ".join(text.splitlines()).replace("|", "\\|")
+    return f"{fence}{text}{fence}" if len(fence) == 1 else f"{fence} {text} {fence}"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
