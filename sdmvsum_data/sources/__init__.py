@@ -1,0 +1,1 @@
+"""What users bring: videos, manifests, published labels, split files, subtitles and scripts."""
