@@ -66,7 +66,7 @@ class Labels(Frozen):
 
     @property
     def layout(self) -> Literal["summaries", "scores"] | None:
-        return "summaries" if self.summaries else "scores" if self.scores else None
+        return "summaries" if self.summaries else "scores" if self.scores or self.annotators else None
 
 
 class Video(Frozen):
@@ -76,6 +76,19 @@ class Video(Frozen):
     split: Split | Literal["none"] | None = None  # None: by the id's hash; "none": a split file omits it
     # Where each summary's last span was typed, such as "labels.csv, row 4", for messages.
     typed_at: tuple[str, ...] = ()
+
+
+class Probe(Frozen):
+    """What a video file holds."""
+
+    file_digest: str
+    origin_seconds: float  # the file's own clock at the player's zero
+    duration_seconds: float
+    num_rows: int
+    num_frames: int
+    width: int  # as shown: upright, with square pixels
+    height: int
+    has_audio: bool
 
 
 class Source(Frozen):
