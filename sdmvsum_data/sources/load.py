@@ -1,0 +1,171 @@
+"""From what the user names on the command line to the videos to build. No video is opened."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sdmvsum_data.console import say, some
+from sdmvsum_data.errors import UsageError
+from sdmvsum_data.records import Source, Video
+from sdmvsum_data.sources.folder import videos_under
+from sdmvsum_data.sources.formats.labelled import Labelled
+from sdmvsum_data.sources.manifest import READERS, read_manifest
+from sdmvsum_data.sources.names import NameIndex, id_fault
+from sdmvsum_data.sources.published import read_published
+from sdmvsum_data.sources.scripts import with_scripts
+from sdmvsum_data.sources.splits import read_splits
+
+_NOT_SOURCES = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), "Save the sheet as CSV (UTF-8)."),
+    **dict.fromkeys((".h5", ".hdf5", ".mat"), "Give the videos' folder, and this file as --labels."),
+    **dict.fromkeys((".txt", ".yaml", ".yml", ".toml"), "A manifest ends in .jsonl, .json, .csv or .tsv."),
+}
+
+
+@dataclass
+class _Found:
+    video: Video
+    where: str
+    published: Labelled | None = None
+
+    def change(self, **fields: object) -> None:
+        self.video = self.video.model_copy(update=fields)
+
+    def __post_init__(self) -> None:
+        self.id_is_typed = self.video.id != self.video.path.stem
+
+    @property
+    def names(self) -> list[str]:
+        return [self.video.id, self.video.path.stem]
+
+
+def load_source(
+    source: Path, labels: Sequence[Path] = (), splits: Path | None = None, scripts: Path | None = None
+) -> Source:
+    """The videos of a file, folder or manifest, with their labels, splits and scripts.
+
+    All faults are raised together, as one UsageError.
+    """
+    source = Path(source)
+    problems: list[str] = []
+    listed = _list(source, problems)
+    _check_ids(listed, problems)
+    found, absent = [], []
+    for item in listed:
+        (found if os.path.isfile(item.video.path) else absent).append(item)  # noqa: PTH113 (never raises)
+    if not found and not problems:
+        paths = some([str(item.video.path) for item in absent], 3)
+        raise UsageError(
+            f"None of the videos that {source} names exists: {paths}. Paths are relative to the manifest."
+            if absent
+            else f"{source} holds no videos."
+        )
+    missing = [item.video.id for item in absent]
+    if labels and found:
+        unmatched = _add_labels(found, [Path(path) for path in labels], problems)
+        named = NameIndex((video.id, video.id) for video in unmatched)
+        missing = [named.find(item.names) or item.video.id for item in absent] + [v.id for v in unmatched]
+    if splits and found:
+        _add_splits(found, Path(splits), problems)
+    if labels:
+        _check_ids(found, problems)
+    _check_layouts(found, problems)
+    videos = [item.video for item in found]
+    if scripts and found:
+        videos = with_scripts(videos, Path(scripts), problems)
+    if problems:
+        raise UsageError.listing(f"{source} cannot be built:", list(dict.fromkeys(problems)))
+    return Source(videos=tuple(videos), missing=tuple(dict.fromkeys(missing)))
+
+
+def _list(source: Path, problems: list[str]) -> list[_Found]:
+    suffix = source.suffix.lower()
+    if source.is_dir():
+        paths = videos_under(source)
+    elif not source.is_file():
+        raise UsageError(f"{source} does not exist. Give a video, a folder of videos or a manifest.")
+    elif suffix in READERS:
+        return [_Found(video, where) for video, where in read_manifest(source, problems)]
+    elif suffix in _NOT_SOURCES:
+        raise UsageError(f"{source} is neither a video nor a manifest. {_NOT_SOURCES[suffix]}")
+    else:
+        paths = [source]
+    return [_Found(Video(id=path.stem, path=path.absolute()), str(path)) for path in paths]
+
+
+def _add_labels(found: list[_Found], paths: list[Path], problems: list[str]) -> list[Labelled]:
+    """Give each video its published labels. Returns the labels that found no video."""
+    published = read_published(paths)
+    other_names = [(name, entry) for entry in published for name in entry.names]
+    index = NameIndex(other_names + [(entry.id, entry) for entry in published])
+    for item in found:
+        item.published = entry = index.find(item.names)
+        if entry is None:
+            continue
+        own = item.video.labels
+        if entry.fault:
+            problems.append(entry.fault)
+        elif own.layout and entry.labels.layout:
+            problems.append(f"{item.where}: it has labels of its own, and others in {entry.where}")
+        labels = entry.labels.model_copy(update={"subtitles": own.subtitles, "language": own.language})
+        item.change(id=item.video.id if item.id_is_typed else entry.id, split=item.video.split or entry.split)
+        if not own.layout:
+            item.change(labels=labels, typed_at=(entry.where,) * len(labels.summaries))
+    matched = {item.published.id for item in found if item.published}
+    if not matched:
+        wanted = some([(entry.names or (entry.id,))[0] for entry in published], 3)
+        hint = (
+            " To match video_<k> with YouTube ids, add Mr.HiSum's metadata.csv or TVSum's .mat as --labels."
+            if published[0].id.startswith("video_") and not other_names
+            else ""
+        )
+        files = some([item.video.path.name for item in found], 3)
+        problems.append(f"No video has labels. The labels name {wanted}, but the files are {files}.{hint}")
+    return [entry for entry in published if entry.id not in matched and (entry.labels.layout or entry.fault)]
+
+
+def _add_splits(found: list[_Found], path: Path, problems: list[str]) -> None:
+    split_of = {video_id: split for split, ids in read_splits(path).items() for video_id in ids}
+    index = NameIndex(split_of.items())
+    numbered = 0
+    for item in found:
+        entry = item.published
+        split = index.find([*item.names, *((entry.id, *entry.names) if entry else ())])
+        if split is None and entry and entry.numbered in split_of:
+            # Under the split file's ids, the dataset serves for its other folds too.
+            split = split_of[entry.numbered]
+            if not item.id_is_typed:
+                item.change(id=entry.numbered)
+                numbered += 1
+        item.change(split=split or "none")
+    omitted = [item.video.id for item in found if item.video.split == "none"]
+    if len(omitted) == len(found):
+        problems.append(f"{path} names {some(list(split_of), 3)}, but none of the videos {some(omitted, 3)}")
+    elif omitted:
+        say(f"{path} omits {len(omitted):,} videos, which are in no split: {some(omitted)}.")
+    if numbered:
+        say(f"{numbered} videos take their ids, video_<k>, from {path}.")
+
+
+def _check_ids(found: list[_Found], problems: list[str]) -> None:
+    first: dict[str, _Found] = {}
+    for item in found:
+        video_id = item.video.id
+        if fault := id_fault(video_id):
+            problems.append(f"{item.where}: {video_id!r:.80} cannot be an id: {fault}")
+        other = first.setdefault(video_id, item)
+        if other is not item:
+            problems.append(
+                f"{item.where}: the id {video_id!r} is also that of {other.where}; "
+                "keep one, or give each an id in a manifest"
+            )
+
+
+def _check_layouts(found: list[_Found], problems: list[str]) -> None:
+    first = {item.video.labels.layout: item for item in reversed(found)}
+    if "summaries" in first and "scores" in first:
+        problems.append(
+            f"{first['summaries'].where} has summaries, but {first['scores'].where} has scores; "
+            "a dataset holds one kind"
+        )
