@@ -133,7 +133,8 @@ def _agreed(path: Path, rows: list[Row], column: str, problems: list[str]) -> st
     for number, value in typed[1:]:
         if fold(value) != fold(typed[0][1]):
             problems.append(
-                f"{path}, row {number}: {column} is {value!r:.60}, but row {typed[0][0]} says {typed[0][1]!r:.60}"
+                f"{path}, row {number}: {column} is {value!r:.60}, "
+                f"but row {typed[0][0]} says {typed[0][1]!r:.60}"
             )
     return typed[0][1] if typed else None
 

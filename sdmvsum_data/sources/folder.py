@@ -7,10 +7,11 @@ from pathlib import Path
 
 from sdmvsum_data.errors import UsageError
 
-VIDEO_SUFFIXES = frozenset(
-    ".3g2 .3gp .asf .avi .divx .dv .f4v .flv .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .qt "
-    ".rm .rmvb .ts .vob .webm .wmv .y4m".split()  # noqa: SIM905
-)
+VIDEO_SUFFIXES = frozenset({
+    ".3g2", ".3gp", ".asf", ".avi", ".divx", ".dv", ".f4v", ".flv", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov",
+    ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".rm", ".rmvb", ".ts", ".vob", ".webm", ".wmv",
+    ".y4m",
+})  # fmt: skip
 _CLUTTER_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 # What yt-dlp leaves while it merges streams: "Title [id].f137.mp4", "Title [id].temp.mp4".
 _UNMERGED = re.compile(r"\]\.(f\d+|temp)$")

@@ -24,7 +24,7 @@ def read_manifest(path: Path, problems: list[str]) -> list[tuple[Video, str]]:
     size = path.stat().st_size
     if size > MOST_MANIFEST_BYTES:
         raise UsageError(
-            f"{path} has {size / 2**20:,.0f} MiB, but a manifest may have {MOST_MANIFEST_BYTES // 2**20} MiB. "
+            f"{path} has {size / 2**20:,.0f} MiB, but the limit is {MOST_MANIFEST_BYTES // 2**20} MiB. "
             "Divide it, and build a dataset from each part."
         )
     folder = path.absolute().parent

@@ -1,4 +1,4 @@
-"""A released `Scripts/` folder: `<id>_<k>.txt` for summary k, counted from 0, or `<id>.txt` for the only one."""
+"""A released `Scripts/` folder: `<id>_<k>.txt` for summary k, from 0, or `<id>.txt` for the only one."""
 
 import re
 from collections import defaultdict

@@ -1,0 +1,66 @@
+"""Summaries for videos that have no labels: each gathers the shots that look like one theme shot."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations
+
+import numpy as np
+
+from sdmvsum_data.records import Array
+from sdmvsum_data.selection import budget
+from sdmvsum_data.shots import bounded, unit_rows
+
+_LONGEST_PIECE = 10  # rows; longer shots are split, so that a summary can take part of one
+# These two settle the choice only where the pieces look alike: first unused ones, then near ones.
+_LEAST_REUSE_COST, _DISTANCE_COST = 1e-3, 1e-4
+_TRIES = 4  # themes per summary asked for
+
+
+def choose_summaries(embeddings: Array, shots: Sequence[int], count: int, seed: int) -> Array:
+    """[count, N] of bool: different summaries of 15% of the rows, and at least one row.
+
+    There are fewer only if N rows cannot hold that many different ones.
+    """
+    length = len(embeddings)
+    size = max(1, budget(length))
+    rng = np.random.default_rng(seed)
+    starts = np.array(bounded(shots, length, min(size, _LONGEST_PIECE)))
+    candidates = chain(
+        _themed(embeddings, starts, size, _TRIES * count, rng),
+        # A video of a few seconds runs out of themes: then come stretches, and at last any rows.
+        (range(start, start + size) for start in rng.permutation(length - size + 1).tolist()),
+        combinations(range(length), size),
+    )
+    chosen: dict[frozenset[int], None] = {}
+    while len(chosen) < count and (rows := next(candidates, None)) is not None:
+        chosen[frozenset(rows)] = None
+    summaries = np.zeros((len(chosen), length), bool)
+    for summary, own in zip(summaries, chosen, strict=True):
+        summary[list(own)] = True
+    return summaries
+
+
+def _themed(
+    embeddings: Array, starts: Array, size: int, tries: int, rng: np.random.Generator
+) -> Iterator[Sequence[int]]:
+    lengths = np.diff(starts, append=len(embeddings))
+    looks = unit_rows(np.add.reduceat(unit_rows(embeddings), starts))
+    uses, novelty = np.zeros(len(starts)), np.full(len(starts), 2.0)
+    for _ in range(tries):
+        # As in k-means++, a piece is the likelier a theme the less it looks like the earlier themes.
+        odds = lengths * (novelty + 1e-6) ** 2 * (uses == uses.min())
+        theme = rng.choice(len(starts), p=odds / odds.sum())
+        likeness = looks @ looks[theme]
+        novelty = np.minimum(novelty, np.maximum(1 - likeness, 0))
+        cost = max(likeness.std() / 2, _LEAST_REUSE_COST) * uses - likeness
+        cost += _DISTANCE_COST * np.abs(starts - starts[theme]) / len(embeddings)
+        cost[theme] = -np.inf
+        rows: list[int] = []
+        for piece in np.argsort(cost, kind="stable"):
+            taken = min(lengths[piece], size - len(rows))
+            # The last piece is cut to fit. It keeps the end that faces the theme.
+            first = starts[piece] + (lengths[piece] - taken if piece < theme else 0)
+            rows += range(first, first + taken)
+            uses[piece] += 1
+            if len(rows) == size:
+                break
+        yield rows
