@@ -12,6 +12,7 @@ from sdmvsum_data.shots import bounded, unit_rows
 _LONGEST_PIECE = 10  # rows; longer shots are split, so that a summary can take part of one
 # These two settle the choice only where the pieces look alike: first unused ones, then near ones.
 _LEAST_REUSE_COST, _DISTANCE_COST = 1e-3, 1e-4
+_FLASH = 2  # rows
 _TRIES = 4  # themes per summary asked for
 
 
@@ -54,13 +55,27 @@ def _themed(
         cost = max(likeness.std() / 2, _LEAST_REUSE_COST) * uses - likeness
         cost += _DISTANCE_COST * np.abs(starts - starts[theme]) / len(embeddings)
         cost[theme] = -np.inf
-        rows: list[int] = []
-        for piece in np.argsort(cost, kind="stable"):
-            taken = min(lengths[piece], size - len(rows))
-            # The last piece is cut to fit. It keeps the end that faces the theme.
-            first = starts[piece] + (lengths[piece] - taken if piece < theme else 0)
-            rows += range(first, first + taken)
-            uses[piece] += 1
-            if len(rows) == size:
-                break
+        rows, pieces = _fill(cost, starts, lengths, size)
+        uses[pieces] += 1
         yield rows
+
+
+def _fill(cost: Array, starts: Array, lengths: Array, size: int) -> tuple[list[int], Array]:
+    """`size` rows from the cheapest pieces, and which pieces gave them. The last is cut to fit."""
+    rows: list[int] = []
+    taken = np.zeros(len(starts), bool)
+    for piece in np.argsort(cost, kind="stable"):
+        if lengths[piece] > size - len(rows):
+            break
+        rows += range(starts[piece], starts[piece] + lengths[piece])
+        taken[piece] = True
+    while room := size - len(rows):
+        follows, precedes = np.append(False, taken[:-1]), np.append(taken[1:], False)
+        # A second or two alone would be a flash, so they lengthen what is there.
+        allowed = ~taken & (follows | precedes | (room > _FLASH))
+        piece = np.where(allowed, cost, np.inf).argmin()
+        count = min(lengths[piece], room)
+        first = starts[piece] + (lengths[piece] - count if precedes[piece] else 0)
+        rows += range(first, first + count)
+        taken[piece] = True
+    return rows, taken

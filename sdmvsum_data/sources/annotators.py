@@ -56,7 +56,7 @@ def on_timeline(labels: Labels, num_rows: int, num_frames: int, fps: float) -> L
 
 def _picks(num_rows: int, fps: float, num_frames: int) -> Array:
     """The frame on screen at each second."""
-    return np.minimum(np.floor(np.arange(num_rows) * fps + 1e-6).astype(int), num_frames - 1)
+    return np.array([min(math.floor(row * fps + 1e-6), num_frames - 1) for row in range(num_rows)], int)
 
 
 def _at(labels: Labels, picks: Array) -> Labels:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
@@ -74,6 +75,8 @@ def _check_header(where: str, names: list[str]) -> None:
         slips |= dict.fromkeys(filter(_PEOPLE.fullmatch, unknown), "summary")
     faults = [f"there is no column {name!r}. Did you mean {column}?" for name, column in slips.items()]
     faults += [f"the column {column!r} is there twice" for column in COLUMNS if names.count(column) > 1]
+    if "score" in names or "scores" in names:
+        faults.append("a CSV holds only spans; give scores in a JSON manifest, or delete that column")
     # A list of videos alone is fine, but beside unknown columns the times may be there under other names.
     lacking = {"start", "end"}.intersection(absent)
     if not faults and (len(lacking) == 1 or (lacking and unknown)):
@@ -139,6 +142,12 @@ def _agreed(path: Path, rows: list[Row], column: str, problems: list[str]) -> st
     return typed[0][1] if typed else None
 
 
+def _loosely(name: str) -> str:
+    """A summary's name without what slips of typing change: case, spaces, a full stop, 01 or 1.0 for 1."""
+    name = "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;:")
+    return re.sub(r"^0*(\d+)([.,]0)?$", r"\1", name)
+
+
 def _entry(path: Path, rows: list[Row], mark: str | None, problems: list[str]) -> Entry:
     texts = given({column: _agreed(path, rows, column, problems) for column in TEXT_FIELDS})
     entry = Entry(f"{path}, row {rows[0][0]}", texts)
@@ -151,7 +160,13 @@ def _entry(path: Path, rows: list[Row], mark: str | None, problems: list[str]) -
         problems.append(
             f"{path}, row {number}: the summary cell is empty, but other rows of this video name one"
         )
-    for own in summaries.values():
+    spellings: dict[str, str] = {}
+    for name, own in summaries.items():
+        if (other := spellings.setdefault(_loosely(name), name)) != name:
+            problems.append(
+                f"{path}, row {own[0][0]}: the summary {name!r} is nearly {other!r} of row "
+                f"{summaries[other][0][0]}; spell one summary one way, and give two clearly different names"
+            )
         spans: list[tuple[Span, str]] = []
         for number, cells in own:
             where = f"{path}, row {number}"

@@ -44,7 +44,7 @@ def plain_name(name: str) -> str:
 
 def misspelt(names: Iterable[str], known: Sequence[str]) -> dict[str, str]:
     """The unknown names that are so like a known one that passing over them would lose labels."""
-    near = {name: difflib.get_close_matches(name, known, n=1, cutoff=0.7) for name in names}
+    near = {name: difflib.get_close_matches(name, known, n=1, cutoff=0.75) for name in names}
     return {name: matches[0] for name, matches in near.items() if matches}
 
 

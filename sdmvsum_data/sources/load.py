@@ -1,7 +1,8 @@
 """From what the user names on the command line to the videos to build. No video is opened."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +30,11 @@ class _Found:
     where: str
     published: Labelled | None = None
 
-    def change(self, **fields: object) -> None:
-        self.video = self.video.model_copy(update=fields)
-
     def __post_init__(self) -> None:
         self.id_is_typed = self.video.id != self.video.path.stem
+
+    def change(self, **fields: object) -> None:
+        self.video = self.video.model_copy(update=fields)
 
     @property
     def names(self) -> list[str]:
@@ -51,7 +52,8 @@ def load_source(
     problems: list[str] = []
     listed = _list(source, problems)
     _check_ids(listed, problems)
-    found, absent = [], []
+    found: list[_Found] = []
+    absent: list[_Found] = []
     for item in listed:
         (found if os.path.isfile(item.video.path) else absent).append(item)  # noqa: PTH113 (never raises)
     if not found and not problems:
@@ -63,20 +65,35 @@ def load_source(
         )
     missing = [item.video.id for item in absent]
     if labels and found:
-        unmatched = _add_labels(found, [Path(path) for path in labels], problems)
-        named = NameIndex((video.id, video.id) for video in unmatched)
-        missing = [named.find(item.names) or item.video.id for item in absent] + [v.id for v in unmatched]
+        with _listing(problems):
+            unmatched = _add_labels(found, [Path(path) for path in labels], problems)
+            named = NameIndex((video.id, video.id) for video in unmatched)
+            missing = [named.find(item.names) or item.video.id for item in absent]
+            missing += [video.id for video in unmatched]
+            _check_ids(found, problems)
+    # Without their labels, the videos may lack the ids that the split file and the scripts use.
+    if labels and not any(item.published for item in found):
+        splits = scripts = None
     if splits and found:
-        _add_splits(found, Path(splits), problems)
-    if labels:
-        _check_ids(found, problems)
+        with _listing(problems):
+            _add_splits(found, Path(splits), problems)
     _check_layouts(found, problems)
     videos = [item.video for item in found]
     if scripts and found:
-        videos = with_scripts(videos, Path(scripts), problems)
+        with _listing(problems):
+            videos = with_scripts(videos, Path(scripts), problems)
     if problems:
         raise UsageError.listing(f"{source} cannot be built:", list(dict.fromkeys(problems)))
     return Source(videos=tuple(videos), missing=tuple(dict.fromkeys(missing)))
+
+
+@contextmanager
+def _listing(problems: list[str]) -> Iterator[None]:
+    """A file that cannot be read at all joins the other faults."""
+    try:
+        yield
+    except UsageError as error:
+        problems.append(str(error).replace("\n", "\n  "))
 
 
 def _list(source: Path, problems: list[str]) -> list[_Found]:
@@ -99,10 +116,16 @@ def _add_labels(found: list[_Found], paths: list[Path], problems: list[str]) -> 
     published = read_published(paths)
     other_names = [(name, entry) for entry in published for name in entry.names]
     index = NameIndex(other_names + [(entry.id, entry) for entry in published])
+    also_called = dict(other_names)
     for item in found:
-        item.published = entry = index.find(item.names)
+        entry = index.find(item.names)
         if entry is None:
             continue
+        # A download's info.json and Mr.HiSum can label one video under different ids.
+        rival = also_called.get(entry.id, entry)
+        if rival is not entry and entry.labels.layout:
+            problems.append(f"{item.where} is labelled twice: in {entry.where} and in {rival.where}")
+        item.published = entry = rival
         own = item.video.labels
         if entry.fault:
             problems.append(entry.fault)

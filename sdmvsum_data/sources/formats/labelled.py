@@ -8,14 +8,12 @@ import numpy as np
 
 from sdmvsum_data.records import Array, Labels, Split
 
-_NO_LABELS = Labels()
-
 
 @dataclass
 class Labelled:
     id: str
     where: str  # the file, and the place in it
-    labels: Labels = field(default_factory=lambda: _NO_LABELS)
+    labels: Labels = field(default_factory=Labels)
     names: tuple[str, ...] = ()  # other names that its video file may have
     split: Split | None = None
     numbered: str | None = None  # its video_<k> in eccv16 files and their split files

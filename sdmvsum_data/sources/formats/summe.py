@@ -17,8 +17,8 @@ def read_summe(path: Path) -> list[Labelled] | None:
 
     try:
         content = loadmat(path, variable_names=("user_score", "FPS"))
-    except (matlab.MatReadError, zlib.error) as error:
-        raise ValueError(str(error)) from error
+    except (matlab.MatReadError, zlib.error, IndexError, TypeError) as error:
+        raise ValueError(f"the MATLAB file is damaged ({error})") from error
     if "user_score" not in content:
         return None
     video = Labelled(path.stem, str(path))
