@@ -128,9 +128,10 @@ def _scores(value: Any, faults: list[str]) -> tuple[float, ...]:
         faults.append(f"scores must be a list with a number for each second, not {value!r:.60}")
         return ()
     for second, score in enumerate(value):
-        if type(score) not in (int, float) or not 0 <= score <= 1e30:
+        if type(score) not in (int, float) or not 0 <= score <= 1:
             faults.append(
-                f"the score of second {second} is {json.dumps(score):.60}, not a number of 0 or more"
+                f"the score of second {second} is {json.dumps(score):.60}, not a number from 0 to 1; "
+                "divide ratings by the top of their scale"
             )
             return ()
     if not any(value):

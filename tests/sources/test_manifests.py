@@ -108,6 +108,7 @@ def test_all_faults_are_listed_at_once(load):
         '"summaries": [[0, 4]]': "a list of spans per summary",
         '"summaries": [[[0, 4, 5]]]': "[0, 4, 5] is not a span",
         '"scores": [0.1, NaN]': "second 1 is NaN",
+        '"scores": [1, 5]': "second 1 is 5, not a number from 0 to 1",
         '"scores": [0, 0]': "every score is 0",
         '"scores": [1], "summaries": [[[0, 1]]]': "both summaries and scores",
         '"scripts": ["a", "b"], "scores": [1]': "2 scripts for 1",
