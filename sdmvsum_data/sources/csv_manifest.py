@@ -154,7 +154,7 @@ def _entry(path: Path, rows: list[Row], mark: str | None, problems: list[str]) -
     summaries: dict[str, list[Row]] = defaultdict(list)
     for number, cells in rows:
         if not cells.keys().isdisjoint(("start", "end", "summary", "script")):
-            summaries[cells.get("summary", "")].append((number, cells))
+            summaries[unicodedata.normalize("NFC", cells.get("summary", ""))].append((number, cells))
     if "" in summaries and len(summaries) > 1:
         number = summaries[""][0][0]
         problems.append(

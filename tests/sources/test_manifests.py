@@ -184,3 +184,8 @@ def test_a_huge_manifest_is_refused_unread(tmp_path):
     with (tmp_path / "m.jsonl").open("wb") as file:
         file.truncate(manifest.MOST_MANIFEST_BYTES + 1)
     assert "the limit is 512 MiB" in refusal(load_source, tmp_path / "m.jsonl")
+
+
+def test_an_accent_is_the_same_however_it_is_stored(load):
+    source = load("m.csv", "video,start,end,summary\na.mp4,0,4,Zo\u00e9\na.mp4,5,9,Zoe\u0301")
+    assert source.videos[0].labels.summaries == (((0, 4), (5, 9)),)
