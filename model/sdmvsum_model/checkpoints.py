@@ -1,0 +1,130 @@
+"""Checkpoints: safetensors with the network's settings and encoder, or the authors' state dicts."""
+
+import json
+import pickle
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from sdmvsum_data.dataset.schema import Config
+from sdmvsum_data.errors import UsageError
+from sdmvsum_data.files import write_whole
+from sdmvsum_data.records import Frozen
+from sdmvsum_model.networks import build_network
+from sdmvsum_model.settings import Architecture, NetworkSettings
+
+FORMAT_VERSION = 1
+_KEY = "sdmvsum"
+# Beside the weights, a run's last checkpoint holds Adam's state under this prefix.
+OPTIMIZER = "optimizer."
+
+
+class Description(Frozen):
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    config: Config | None = None  # of the training data; the authors' files have none
+    progress: str | None = None  # the trainer's own JSON
+
+
+def shareable(config: Config | None) -> Config | None:
+    """A dataset's configuration without the paths and the server of the machine that built it."""
+    if config is None:
+        return None
+    tree = config.model_dump()
+    tree["settings"]["scripts"]["endpoint"] = ""
+    tree["settings"]["device"] = "auto"
+    for name, table in tree["settings"].items():
+        if isinstance(table, dict) and "model" in table:
+            pinned = config.models.get(name)
+            if (pinned and pinned.is_local) or table["model"].startswith(("/", ".", "~")):
+                table["model"] = Path(table["model"]).name or "local"
+    for name, model in config.models.items():
+        tree["models"][name]["name"] = model.public_name
+    return Config.model_validate(tree)
+
+
+def save(path: Path, tensors: Mapping[str, Tensor], description: Description) -> None:
+    on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    write_whole(path, safetensors.torch.save(on_cpu, {_KEY: description.model_dump_json()}))
+
+
+def read(path: Path) -> tuple[dict[str, Tensor], Description]:
+    if not path.is_file():
+        hint = f" Did you mean {path / 'best.safetensors'}?" if path.is_dir() else ""
+        raise UsageError(f"{path} is not a checkpoint file.{hint}")
+    if path.suffix != ".safetensors":
+        return _read_released(path)
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            tree = json.loads((file.metadata() or {})[_KEY])
+            if tree["format_version"] > FORMAT_VERSION:
+                raise UsageError(
+                    f"{path} has format version {tree['format_version']}, but this sdmvsum reads up to "
+                    f"{FORMAT_VERSION}. Upgrade sdmvsum to open it."
+                )
+            return file.get_tensors(), Description.model_validate(tree)
+    except KeyError:
+        raise UsageError(f"{path} was not written by `sdmvsum train`: it describes no network.") from None
+    except (safetensors.SafetensorError, ValueError) as error:
+        raise UsageError(f"{path} is damaged: {error}") from error
+
+
+def load_network(path: Path) -> tuple[nn.Module, Description]:
+    tensors, description = read(path)
+    with torch.device("meta"):
+        network = build_network(description.architecture)
+    weights = {name: tensor.float() for name, tensor in tensors.items() if not name.startswith(OPTIMIZER)}
+    try:
+        network.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise UsageError(f"{path} does not fit its network: {error}") from error
+    return network.eval(), description
+
+
+def _read_released(path: Path) -> tuple[dict[str, Tensor], Description]:
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError):
+        # torch's own message advises loading the file unsafely.
+        raise UsageError(
+            f"{path} is neither a .safetensors checkpoint nor a plain state dict. Pickled code is never run."
+        ) from None
+    try:
+        tensors, architecture = from_released(state)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UsageError(f"{path} is not a state dict of the released SD-MVSum: {error!r}") from error
+    return tensors, Description(architecture=architecture)
+
+
+def from_released(state: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], Architecture]:
+    """Our names for the release's tensors, with each attention's heads joined into one matrix."""
+
+    def count(pattern: str) -> int:
+        return sum(bool(re.fullmatch(pattern, name)) for name in state)
+
+    width, inputs = (
+        state["linear_layer.weight"].shape[1],
+        state["cross_attention_visual.Wq.0.weight"].shape[1],
+    )
+    network = NetworkSettings(
+        width=width,
+        feedforward=len(state["transformer.encoder.layers.0.linear1.bias"]),
+        heads=count(r"cross_attention_visual\.Wq\.\d+\.weight"),
+        encoder_layers=count(r"transformer\.encoder\.layers\.\d+\.linear1\.bias"),
+        decoder_layers=count(r"transformer\.decoder\.layers\.\d+\.linear1\.bias"),
+    )
+    tensors = {name: tensor for name, tensor in state.items() if name.startswith("transformer.")}
+    renamed = {"linear_layer_dim_reduction": "fuse", "norm_y": "norm", "linear_layer": "transformer.head"}
+    for theirs, ours in renamed.items():
+        tensors |= {f"{ours}.{part}": state[f"{theirs}.{part}"] for part in ("weight", "bias")}
+    for theirs, ours in (("cross_attention_visual", "visual"), ("cross_attention_transcript", "spoken")):
+        tensors[f"{ours}.out.weight"] = state[f"{theirs}.out.weight"]
+        for matrix, name in (("Wq", "query"), ("Wk", "key"), ("Wv", "value")):
+            heads = [state[f"{theirs}.{matrix}.{head}.weight"] for head in range(network.heads)]
+            tensors[f"{ours}.{name}.weight"] = torch.cat(heads)
+    return tensors, Architecture(network=network, embedding_width=inputs)

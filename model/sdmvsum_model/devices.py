@@ -1,0 +1,88 @@
+"""Where a network runs: its device, and the other processes of a `torchrun` or `accelerate launch`."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from sdmvsum_data.errors import UsageError
+
+T = TypeVar("T")
+
+
+def pick_device(name: str) -> torch.device:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not re.fullmatch(r"auto|cuda(:\d+)?", name):
+        raise UsageError(f"The device must be auto, cpu, cuda or cuda:N, but is {name!r}.")
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise UsageError(f"There is no device cuda:{index}: torch sees {torch.cuda.device_count()} GPUs.")
+    return torch.device("cuda", index)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@dataclass(frozen=True)
+class Team:
+    """The processes of one run. The first does all the writing. Alone, each method does the obvious."""
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def share(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.rank :: self.size]
+
+    def gather(self, value: T) -> list[T]:
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def by_first(self, work: Callable[[], T]) -> T:
+        """Only the first process does the work. All get its result, or its UsageError."""
+        outcome: Any = None
+        try:
+            outcome = work() if self.rank == 0 else None
+        except UsageError as error:
+            outcome = error
+        outcome = self.gather(outcome)[0]
+        if isinstance(outcome, UsageError):
+            raise outcome
+        return outcome  # type: ignore[no-any-return]
+
+    def add_up(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor by its sum over the processes."""
+        if self.size > 1:
+            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            distributed.all_reduce(flat)
+            for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+                tensor.copy_(part.view_as(tensor))
+
+
+@contextmanager
+def join_team(device_name: str) -> Iterator[Team]:
+    device = pick_device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Team(device)
+        return
+    ours = not distributed.is_initialized()
+    if ours:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        if ours:
+            distributed.destroy_process_group()

@@ -1,0 +1,67 @@
+"""A published label file, for the baselines that need no videos."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from sdmvsum_data.dataset.hdf5 import open_hdf5
+from sdmvsum_data.dataset.schema import INDEX
+from sdmvsum_data.errors import UsageError
+from sdmvsum_data.records import Annotators, Array
+from sdmvsum_data.selection import change_points, summary_from_scores
+from sdmvsum_data.sources.published import read_labels
+from sdmvsum_data.timeline import rows_of
+from sdmvsum_model.data import Facts
+
+# Where the labels bring no shots. TVSum was rated in shots of two seconds.
+ROWS_PER_SHOT = 2
+ASSUMED_FPS = 30
+
+
+def is_label_file(path: Path) -> bool:
+    """Anything that holds no embeddings is taken for labels."""
+    if path.is_dir():
+        return not (path / INDEX).exists()
+    if not h5py.is_hdf5(path):
+        return path.exists()
+    with open_hdf5(path) as file:
+        first = file.get(next(iter(file), "."))
+        return isinstance(first, h5py.Group) and not {"video_embeddings", "features"} & set(first)
+
+
+class LabelFile:
+    def __init__(self, path: Path) -> None:
+        self._path, self._labels = path, read_labels(path)
+        self.ids = list(self._labels)
+        shotless = any(one.annotators and not one.annotators.shots for one in self._labels.values())
+        self.notes = ["These labels bring no shots, so F1 is over even shots of two seconds."] * shotless
+
+    def labels(self, video_id: str) -> tuple[dict[str, Array], Facts]:
+        """The arrays that a dataset built from these labels would hold."""
+        labels = self._labels[video_id]
+        if labels.annotators:
+            return _per_frame(labels.annotators), Facts(labels.annotators.protocol)
+        if labels.summaries and labels.length:
+            summaries = [rows_of(spans, labels.length) for spans in labels.summaries]
+            return {"gtscores": np.array(summaries, np.float32)}, Facts("summaries")
+        if not labels.shots:
+            raise UsageError(
+                f"{self._path} has no shots for {video_id!r}. Build a dataset, and evaluate that."
+            )
+        scores, points = np.array(labels.scores), change_points(labels.shots, len(labels.scores))
+        summary = summary_from_scores(scores, points)
+        return {"gtscores": scores, "change_points": points, "gt_summary": summary}, Facts("scores")
+
+
+def _per_frame(annotators: Annotators) -> dict[str, Array]:
+    users = np.array(annotators.scores)
+    frames = users.shape[1]
+    picks = np.array(annotators.picks or range(0, frames, ASSUMED_FPS))
+    starts = np.unique(annotators.shots or picks[::ROWS_PER_SHOT])
+    rated = annotators.protocol == "tvsum" and not annotators.chosen
+    return {
+        "user_scores" if rated else "user_summary": users,
+        "picks": picks,
+        "frame_shots": np.stack([starts, np.append(starts[1:], frames) - 1], axis=1),
+    }

@@ -1,0 +1,64 @@
+"""SD-MVSum (Mylonas et al.): frames and speech attend to a script, and a Transformer scores the result."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sdmvsum_model.batches import Batch
+from sdmvsum_model.networks.attention import TextAttention
+from sdmvsum_model.networks.dropout import dropout
+from sdmvsum_model.networks.transformer import Transformer, initialize, position_encoding
+from sdmvsum_model.settings import Architecture
+
+# The release divides by 10000^(i / D), not the textbook's 10000^(2i / D), and its checkpoints depend on it.
+_POSITION_BASE = 100.0
+_GAIN = math.sqrt(2)
+
+
+class SDMVSum(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.settings = settings = architecture.network
+        inputs, width = architecture.embedding_width, settings.width
+        self.visual = TextAttention(inputs, inputs, width, settings.heads, settings.dropout)
+        if settings.transcripts:
+            self.spoken = TextAttention(inputs, inputs, width, settings.heads, settings.dropout)
+            if settings.fusion == "concat":
+                self.fuse = nn.Linear(2 * width, width)
+        self.norm = nn.LayerNorm(width, eps=1e-6)
+        self.transformer = Transformer(settings)
+        initialize(self, _GAIN, bias=0.1)
+        for attention in self.children():
+            if isinstance(attention, TextAttention):
+                # The release has a matrix for each head, so Xavier's bound comes from one head's shape.
+                for projection in (attention.query, attention.key, attention.value):
+                    for head in projection.weight.detach().chunk(settings.heads):
+                        nn.init.xavier_uniform_(head, _GAIN)
+
+    def forward(self, batch: Batch) -> Tensor:
+        rows = self._attend(self.visual, batch.frames, batch)
+        if batch.transcripts is not None:
+            rows = self._fused(rows, self._attend(self.spoken, batch.transcripts, batch))
+        rows = self.norm(dropout(rows.float(), self.settings.dropout * self.training))
+        logits: Tensor = self.transformer(rows, batch.padding)
+        return logits
+
+    def _attend(self, attention: TextAttention, rows: Tensor, batch: Batch) -> Tensor:
+        assert batch.text is not None
+        factor: Tensor | float = 1.0
+        if self.settings.scaling == "sqrt":
+            factor = (self.settings.width // self.settings.heads) ** -0.5
+        elif self.settings.scaling == "similarity":
+            with torch.autocast(rows.device.type, enabled=False):
+                directions = functional.normalize(rows, dim=-1).index_select(0, batch.video_of)
+                factor = (directions @ functional.normalize(batch.text, dim=-1).mT)[:, None]
+        attended: Tensor = attention(rows, batch.video_of, batch.text, batch.text_padding, factor)
+        return attended + position_encoding(attended, _POSITION_BASE)
+
+    def _fused(self, seen: Tensor, heard: Tensor) -> Tensor:
+        if self.settings.fusion == "concat":
+            joined: Tensor = self.fuse(torch.cat([seen, heard], dim=-1))
+            return joined
+        return torch.maximum(seen, heard) if self.settings.fusion == "max" else (seen + heard) / 2

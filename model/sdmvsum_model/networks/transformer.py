@@ -1,0 +1,120 @@
+"""The scorer that all the networks share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from sdmvsum_model.networks.attention import attend, join_heads, split_heads
+from sdmvsum_model.networks.dropout import dropout
+from sdmvsum_model.settings import NetworkSettings
+
+# cuDNN's attention is left out: it builds a plan for each new length, and nearly every batch has one.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def position_encoding(like: Tensor, base: float) -> Tensor:
+    """[N, width]: at position p, columns 2i and 2i + 1 are the sine and cosine of p / base^(2i / width)."""
+    length, width = like.shape[-2:]
+    columns = torch.arange(0, width, 2, dtype=torch.float64, device=like.device)
+    angles = torch.arange(length, device=like.device)[:, None] / base ** (columns / width)
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width].float()
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.in_proj_weight = nn.Parameter(torch.empty(3 * width, width))
+        self.in_proj_bias = nn.Parameter(torch.empty(3 * width))
+        self.out_proj = nn.Linear(width, width)
+
+    def forward(self, rows: Tensor, memory: Tensor | None, bias: Tensor | None, rate: float) -> Tensor:
+        if memory is None:
+            parts = functional.linear(rows, self.in_proj_weight, self.in_proj_bias).chunk(3, dim=-1)
+        else:
+            sizes = [rows.shape[-1], 2 * rows.shape[-1]]
+            for_rows, for_memory = zip(
+                self.in_proj_weight.split(sizes), self.in_proj_bias.split(sizes), strict=True
+            )
+            parts = (functional.linear(rows, *for_rows), *functional.linear(memory, *for_memory).chunk(2, -1))
+        query, key, value = (split_heads(part, self.heads) for part in parts)
+        attended: Tensor = self.out_proj(join_heads(attend(query, key, value, bias, rate)))
+        return attended
+
+
+class Layer(nn.Module):
+    """A post-norm layer. In the decoder it also attends to the encoder's output, its memory."""
+
+    def __init__(self, settings: NetworkSettings, decoder: bool) -> None:
+        super().__init__()
+        width, self.rate = settings.width, settings.scorer_dropout
+        self.self_attn = Attention(width, settings.scorer_heads)
+        self.linear1 = nn.Linear(width, settings.feedforward)
+        self.linear2 = nn.Linear(settings.feedforward, width)
+        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
+        if decoder:
+            self.multihead_attn = Attention(width, settings.scorer_heads)
+            self.norm3 = nn.LayerNorm(width)
+
+    def forward(self, rows: Tensor, memory: Tensor | None, bias: Tensor | None) -> Tensor:
+        rate = self.rate * self.training
+        rows = self.norm1(rows + dropout(self.self_attn(rows, None, bias, rate), rate))
+        if memory is not None:
+            rows = self.norm2(rows + dropout(self.multihead_attn(rows, memory, bias, rate), rate))
+        hidden = dropout(self.linear1(rows).relu(), rate)
+        rows = (self.norm2 if memory is None else self.norm3)(rows + dropout(self.linear2(hidden), rate))
+        return rows
+
+
+class Stack(nn.Module):
+    def __init__(self, settings: NetworkSettings, layers: int, decoder: bool) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(Layer(settings, decoder) for _ in range(layers))
+        self.norm = nn.LayerNorm(settings.width)
+
+    def forward(self, rows: Tensor, memory: Tensor | None, bias: Tensor | None) -> Tensor:
+        for layer in self.layers:
+            rows = layer(rows, memory, bias)
+        rows = self.norm(rows)
+        return rows
+
+
+class Transformer(nn.Module):
+    """What `nn.Transformer` computes with one sequence as source and target, then a logit for each row.
+
+    The parameters have its names. It is written out here because its dropout cannot be replaced.
+    """
+
+    def __init__(self, settings: NetworkSettings) -> None:
+        super().__init__()
+        self.encoder = Stack(settings, settings.encoder_layers, decoder=False)
+        self.decoder = Stack(settings, settings.decoder_layers, True) if settings.decoder_layers else None
+        self.head = nn.Linear(settings.width, 1)
+
+    def forward(self, rows: Tensor, padding: Tensor | None) -> Tensor:
+        device = rows.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else rows.dtype
+        bias = None if padding is None else _padding_bias(padding, dtype)
+        with sdpa_kernel(_KERNELS):
+            output = self.encoder(rows, None, bias)
+            if self.decoder:
+                output = self.decoder(rows, output.to(dtype), bias)
+        with torch.autocast(device, enabled=False):
+            logits: Tensor = self.head(output.float())
+        return logits.squeeze(-1)
+
+
+def _padding_bias(padding: Tensor, dtype: torch.dtype) -> Tensor:
+    # The GPU kernel copies a bias on every call unless its rows start at multiples of 16.
+    pairs, length = padding.shape
+    bias = padding.new_zeros((pairs, length + -length % 16), dtype=dtype)[:, :length]
+    return bias.masked_fill_(padding, -torch.inf)[:, None, None]
+
+
+def initialize(network: nn.Module, gain: float, bias: float) -> None:
+    for name, parameter in network.named_parameters():
+        if parameter.ndim == 2:
+            nn.init.xavier_uniform_(parameter, gain)
+        elif name.endswith("bias"):
+            nn.init.constant_(parameter, bias)
