@@ -7,6 +7,14 @@ from typing import NamedTuple
 from sdmvsum_data.dataset.schema import Record
 from sdmvsum_data.records import Frozen
 
+# SM-VideoXum, as the SD-MVSum paper reports it.
+PAPER = {
+    "Words per script": 147.0,
+    "Sentences per script": 8.5,
+    "Videos without speech": 32.7,
+    "Sentences per transcript": 21.6,
+}
+
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Han: the scripts that put no spaces between words.
 _UNSPACED = (
     "\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f"
@@ -18,6 +26,11 @@ _WORD = re.compile(f"[{_UNSPACED}]|[^\\s{_UNSPACED}]+")
 def split_words(text: str) -> list[str]:
     """Split at spaces. In scripts written without them, each character counts as a word."""
     return text.split() if text.isascii() else _WORD.findall(text)
+
+
+def sentences_per_script(record: Record) -> list[int]:
+    scripts = record.details.scripts if record.details else ()
+    return [len(script.sentences) for script in scripts] or list(map(len, record.script_embeddings))
 
 
 class Tally(Frozen):
@@ -41,7 +54,7 @@ class Tally(Frozen):
     def of(cls, record: Record) -> "Tally":
         details, timestamps = record.details, record.arrays.get("transcript_timestamps")
         scripts, transcript = (details.scripts, details.transcript) if details else ((), ())
-        sentences = [len(script.sentences) for script in scripts] or list(map(len, record.script_embeddings))
+        sentences = sentences_per_script(record)
         spoken = len(transcript) or (0 if timestamps is None else len(timestamps))
         return cls(
             videos=1,
@@ -69,23 +82,21 @@ class Tally(Frozen):
 class Figure(NamedTuple):
     name: str
     ours: str
-    paper: str  # SM-VideoXum, as the SD-MVSum paper reports it
+    paper: str
 
 
 def figures(tally: Tally) -> list[Figure]:
     """The SD-MVSum paper's four statistics."""
-
-    def mean(total: float, count: int, unit: str = "") -> str:
-        return f"{total / count:.1f}{unit}" if count else "–"
-
     silent = tally.videos_heard - tally.videos_with_speech
+    sums = [
+        (tally.script_words, tally.scripts_with_text, ""),
+        (tally.script_sentences, tally.scripts, ""),
+        (100 * silent, tally.videos_heard, "%"),
+        (tally.transcript_sentences, tally.videos_with_speech, ""),
+    ]
     return [
-        Figure("Words per script", mean(tally.script_words, tally.scripts_with_text), "147.0"),
-        Figure("Sentences per script", mean(tally.script_sentences, tally.scripts), "8.5"),
-        Figure("Videos without speech", mean(100 * silent, tally.videos_heard, "%"), "32.7%"),
-        Figure(
-            "Sentences per transcript", mean(tally.transcript_sentences, tally.videos_with_speech), "21.6"
-        ),
+        Figure(name, f"{total / count:.1f}{unit}" if count else "–", f"{paper}{unit}")
+        for (name, paper), (total, count, unit) in zip(PAPER.items(), sums, strict=True)
     ]
 
 

@@ -1,0 +1,24 @@
+"""One HDF5 file in the layout of SM-VideoXum and SM-MrHiSum, with its split file."""
+
+import json
+from pathlib import Path
+
+from sdmvsum_data.dataset.export.source import Source, card_beside, require_new_files
+from sdmvsum_data.dataset.hdf5 import new_hdf5, write_record
+from sdmvsum_data.dataset.schema import INDEX, SPLITS_FILE, Record
+from sdmvsum_data.files import write_whole
+
+_ONLY_FOR_FLAGS = ("brightness", "motion")
+
+
+def export_hdf5(source: Source, out: Path) -> list[Path]:
+    require_new_files(out)
+    # The names under which the reader looks for it.
+    splits = out.with_name(SPLITS_FILE if out.name == INDEX else f"{out.stem}_split.json")
+    require_new_files(splits, card_beside(out))
+    with new_hdf5(out, source.config) as file:
+        for record in source.records():
+            arrays = {key: array for key, array in record.arrays.items() if key not in _ONLY_FOR_FLAGS}
+            write_record(file, Record(record.id, arrays))
+    write_whole(splits, json.dumps(source.splits))
+    return [out, splits, *source.write_card(card_beside(out))]

@@ -1,0 +1,152 @@
+"""Quality flags: what is well formed, but probably not what the user wanted."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sdmvsum_data.dataset.commands import reprocess_command
+from sdmvsum_data.dataset.schema import Details, Record
+from sdmvsum_data.dataset.statistics import split_words
+from sdmvsum_data.records import Array, Frozen
+from sdmvsum_data.report.fit import Backdrop, fit_to_rest
+from sdmvsum_data.shots import unit_rows
+
+RIVAL_SHARE = 0.05  # of the sampled videos
+PHRASE_WORDS = 4
+REPEATED_SHARE = 0.4  # of a script's phrases
+BLACK = 0.02  # the mean pixel, from 0 to 1
+FROZEN = 0.0005  # its mean change in a second; compression noise alone stays below this
+BLACK_SHARE, FROZEN_SHARE, FEWEST_FROZEN_ROWS = 0.5, 0.9, 3
+
+
+class Kind(NamedTuple):
+    title: str
+    stage: str
+    weight: int  # how far such a video would mislead training
+    advice: str
+
+
+_REWRITE = "Decoding is greedy, so if the text comes back the same, give your own with --script N=TEXT."
+_RETYPE = "If the text comes back the same, give your own with --transcript FILE.srt."
+_LOOK = "If the file itself is like this, replace it or leave it out."
+KINDS = {
+    "empty-script": Kind("Empty script", "scripts", 7, _REWRITE),
+    "foreign-script": Kind("Script fits other videos better", "scripts", 6, _REWRITE),
+    "black-video": Kind("Black video", "frames", 5, _LOOK),
+    "repetitive-script": Kind("Repetitive script", "scripts", 4, _REWRITE),
+    "frozen-video": Kind("Frozen video", "frames", 3, _LOOK),
+    "untranslated": Kind("Untranslated speech", "translation", 2, "The translator may lack this language."),
+    "doubtful-transcript": Kind("Doubtful transcript", "speech", 1, _RETYPE),
+    "unspecific-script": Kind("Script fits the rest of the video as well", "scripts", 0, _REWRITE),
+}
+
+
+class Flag(Frozen):
+    video: str
+    kind: str  # a key of KINDS
+    script: int | None
+    message: str
+    severity: float  # the kind's weight, plus up to 1 for its extent
+    command: str | None  # a released file cannot be reprocessed
+
+
+class _Finding(NamedTuple):
+    kind: str
+    extent: float  # 0 to 1
+    message: str
+    script: int | None = None
+
+
+def flags_of(record: Record, backdrop: Backdrop, folder: Path | None) -> list[Flag]:
+    """A video's flags, worst first. `folder` is the dataset, where it can be reprocessed."""
+    findings = [*_scripts(record, backdrop), *_picture(record)]
+    if record.details:
+        findings += [*_repetition(record.details), *_speech(record.details)]
+    flags = [
+        Flag(
+            video=record.id,
+            kind=kind,
+            script=script,
+            message=message,
+            severity=round(KINDS[kind].weight + 0.999 * extent, 4),
+            command=reprocess_command(folder, record.id, KINDS[kind].stage) if folder else None,
+        )
+        for kind, extent, message, script in findings
+    ]
+    return sorted(flags, key=lambda flag: -flag.severity)
+
+
+def _scripts(record: Record, backdrop: Backdrop) -> Iterator[_Finding]:
+    frames = unit_rows(record.arrays["video_embeddings"])
+    texts = [script.text for script in record.details.scripts] if record.details else []
+    for number, (summary, sentences) in enumerate(
+        zip(record.summaries, record.script_embeddings, strict=False)
+    ):
+        if not len(sentences) or (number < len(texts) and not any(c.isalnum() for c in texts[number])):
+            yield _Finding("empty-script", 1, f"Script {number} has no words.", number)
+        elif summary.any():
+            script = unit_rows(sentences).mean(axis=0)
+            yield from _fit(number, frames, summary, script, backdrop, record.id)
+
+
+def _fit(
+    number: int, frames: Array, summary: Array, script: Array, backdrop: Backdrop, video_id: str
+) -> Iterator[_Finding]:
+    # A script may rightly dwell on a part of its summary, so other videos must beat the better half of it.
+    fits = frames[summary] @ script
+    own = float(fits.mean())
+    rivals, sampled = backdrop.rivals(video_id, script, float(fits[fits >= np.median(fits)].mean()))
+    if rivals and len(rivals) >= RIVAL_SHARE * sampled:
+        message = (
+            f"Script {number} fits {len(rivals)} of {sampled} other videos better than its own summary, "
+            f"most of all {rivals[0]}."
+        )
+        yield _Finding("foreign-script", len(rivals) / sampled, message, number)
+    elif (rest := fit_to_rest(frames, summary, script)) is not None and rest >= own:
+        message = f"Script {number} has cosine {own:.3f} with its summary, and {rest:.3f} with the rest."
+        yield _Finding("unspecific-script", min(1, 10 * (rest - own)), message, number)
+
+
+def _repetition(details: Details) -> Iterator[_Finding]:
+    for number, script in enumerate(details.scripts):
+        words = split_words(script.text.casefold())
+        phrases = list(zip(*(words[k:] for k in range(PHRASE_WORDS)), strict=False))
+        share = max(1 - len(set(items)) / len(items) if items else 0 for items in (phrases, script.sentences))
+        if share >= REPEATED_SHARE:
+            yield _Finding(
+                "repetitive-script", share, f"{share:.0%} of script {number} repeats itself.", number
+            )
+
+
+def _picture(record: Record) -> Iterator[_Finding]:
+    if "brightness" not in record.arrays or "motion" not in record.arrays:
+        return
+    black, frozen = record.arrays["brightness"] < BLACK, record.arrays["motion"][1:] < FROZEN
+    dark_summaries = [
+        k for k, rows in enumerate(record.summaries) if rows.any() and black[rows].mean() > BLACK_SHARE
+    ]
+    if black.mean() >= BLACK_SHARE:
+        yield _Finding("black-video", black.mean(), f"{black.sum()} of its {len(black)} seconds are black.")
+    elif dark_summaries:
+        yield _Finding("black-video", black.mean(), f"Summary {dark_summaries[0]} is mostly black.")
+    elif len(frozen) >= FEWEST_FROZEN_ROWS and frozen.mean() >= FROZEN_SHARE:
+        message = f"The picture stands still for {frozen.sum()} of its {len(black)} seconds."
+        yield _Finding("frozen-video", frozen.mean(), message)
+
+
+def _speech(details: Details) -> Iterator[_Finding]:
+    total, dropped = len(details.transcript), len(details.dropped_speech)
+    if untranslated := [sentence.language for sentence in details.transcript if sentence.english is None]:
+        languages = ", ".join(sorted(set(untranslated)))
+        message = (
+            f"Sentences without English text or embedding: {len(untranslated)} of {total} ({languages})."
+        )
+        yield _Finding("untranslated", len(untranslated) / total, message)
+    doubtful = sum(sentence.doubtful for sentence in details.transcript)
+    if doubtful or dropped:
+        seconds = sum(end - start for start, end in details.dropped_speech)
+        message = f"Whisper was unsure of {doubtful} of {total} sentences. " if doubtful else ""
+        message += f"{seconds:.0f} s of speech were dropped because Whisper only looped." if dropped else ""
+        yield _Finding("doubtful-transcript", (doubtful + dropped) / (total + dropped), message.strip())
