@@ -32,6 +32,15 @@ def write_whole(path: Path, content: str | bytes) -> None:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def stat_of(path: Path) -> tuple[int, int] | None:
+    """A file's size and modification time, or None if it cannot be reached."""
+    try:
+        stat = path.stat()
+    except OSError:
+        return None
+    return stat.st_size, stat.st_mtime_ns
+
+
 def digest(value: object, arrays: Mapping[str, Array] | None = None) -> str:
     """A digest of JSON-like data and of named arrays, with their shapes and types."""
     state = hashlib.sha256(json.dumps(value, sort_keys=True).encode())

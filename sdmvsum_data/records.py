@@ -57,6 +57,7 @@ class Labels(Frozen):
     summaries: tuple[tuple[Span, ...], ...] = ()
     scores: tuple[float, ...] = ()  # one per row
     shots: tuple[int, ...] = ()  # each shot's first row
+    chosen: tuple[Span, ...] = ()  # the summary that was published with the scores, if one was
     length: int | None = None  # the number of rows that the labels state
     annotators: Annotators | None = None
     scripts: tuple[str | None, ...] = ()  # per summary; None leaves it to the VLM
@@ -110,3 +111,12 @@ class Model(Frozen):
     @property
     def public_name(self) -> str:
         return Path(self.name).name if self.is_local else self.name
+
+
+class StageRun(Frozen):
+    computed: int = 0
+    cached: int = 0
+    seconds: float = 0
+
+    def __add__(self, other: "StageRun") -> "StageRun":
+        return StageRun(**{name: value + getattr(other, name) for name, value in self})

@@ -15,6 +15,7 @@ from sdmvsum_data.records import Frozen
 Text = Annotated[str, Field(min_length=1)]
 S = TypeVar("S", bound=Frozen)
 KEY_VARIABLE = "SDMVSUM_API_KEY"
+_DEVICE = r"(cpu|cuda(:\d+)?)"
 
 
 class EncoderSettings(Frozen):
@@ -29,6 +30,7 @@ class ScriptSettings(Frozen):
     visual_tokens: Annotated[int, Field(ge=128)] = 12_288  # the limit of Qwen3-VL's own processor
     batch_size: NonNegativeInt = 0
     endpoint: str = ""
+    send_as: Literal["video", "images"] = "video"
     concurrency: PositiveInt = 16
     timeout_seconds: PositiveFloat = 300
     retries: NonNegativeInt = 6
@@ -83,7 +85,7 @@ class Settings(Frozen):
     extras: tuple[Literal["captions", "audio"], ...] = ()
     shard_size: PositiveInt = 256
     precision: Literal["auto", "float32"] = "auto"
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    device: Annotated[str, Field(pattern=rf"^(auto|{_DEVICE}(,{_DEVICE})*)$")] = "auto"
     encoder: EncoderSettings = EncoderSettings()
     scripts: ScriptSettings = ScriptSettings()
     speech: SpeechSettings = SpeechSettings()

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from sdmvsum_data.dataset.schema import FORMAT_VERSION, Config
+from sdmvsum_data.dataset.statistics import Tally
 from sdmvsum_data.files import digest
 from sdmvsum_data.records import SPLITS, Cue, Frozen, Labels, Split
 
@@ -19,7 +20,9 @@ class Corrections(Frozen):
     file_digest: str
     scripts: dict[str, str] = {}  # by the digest of the summary's rows
     transcript: tuple[Cue, ...] | None = None
-    language: str | None = None
+
+    def applied(self, labels: Labels) -> Labels:
+        return labels if self.transcript is None else labels.model_copy(update={"subtitles": self.transcript})
 
 
 class Published(Frozen):
@@ -28,7 +31,9 @@ class Published(Frozen):
     file_digest: str
     labels_digest: str
     recipe: str  # the digest of the stages' settings and the corrections
-    layout: Literal["summaries", "scores"] | None
+    stages: tuple[str, ...]
+    checksum: str
+    layout: Literal["summaries", "scores"] | None = None
     model_labelled: bool = False
 
 
@@ -43,9 +48,21 @@ class Entry(Frozen):
     failed_labels: Labels | None = None  # the labels of a failed attempt, which no shard holds
     corrections: Corrections | None = None
 
+    def corrections_for(self, file_digest: str) -> Corrections | None:
+        return self.corrections if self.corrections and self.corrections.file_digest == file_digest else None
+
+    @property
+    def corrections_in_force(self) -> Corrections | None:
+        return self.published and self.corrections_for(self.published.file_digest)
+
     def file(self, dataset: Path) -> Path:
         moved = dataset / self.relative_path
         return moved.resolve() if not Path(self.path).exists() and moved.exists() else Path(self.path)
+
+
+class Shard(Frozen):
+    name: str
+    tally: Tally
 
 
 class Catalog(Frozen):
@@ -53,7 +70,7 @@ class Catalog(Frozen):
     generation: int = 0
     config: Config
     entries: dict[str, Entry] = {}
-    shards: dict[int, str] = {}  # file names
+    shards: dict[int, Shard] = {}
     missing: tuple[str, ...] = ()  # ids that have labels but no video file
 
     def splits(self) -> dict[str, list[str]]:

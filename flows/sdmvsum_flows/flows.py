@@ -1,0 +1,134 @@
+"""The flows that are deployed. Paths are absolute, and the same on every worker."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from prefect import flow, get_run_logger
+from prefect.runtime import flow_run
+from prefect.states import Completed, State
+from pydantic import AfterValidator, PositiveInt
+
+from sdmvsum_data.build import shard
+from sdmvsum_data.build.explain import explain
+from sdmvsum_data.build.from_source import plan_build
+from sdmvsum_data.build.publish import complete
+from sdmvsum_data.build.reprocess import plan_reprocess
+from sdmvsum_data.build.status import FailedVideo, RunReport
+from sdmvsum_data.console import some
+from sdmvsum_flows.artifacts import progress_artifact, show_results
+from sdmvsum_flows.local import run_tasks
+from sdmvsum_flows.remote import run_deployments
+
+
+def _absolute(path: str) -> str:
+    # A worker runs in a temporary folder, and would delete a dataset that was written there.
+    if not Path(path).is_absolute():
+        raise ValueError(f"{path} must be an absolute path that every worker can reach")
+    return path
+
+
+SharedPath = Annotated[str, AfterValidator(_absolute)]
+Changes = dict[str, Any] | list[str]
+
+
+def _named(verb: str, parameter: str) -> Any:
+    return lambda: f"{verb} {Path(flow_run.parameters[parameter]).name}"
+
+
+def _ended(report: RunReport) -> State[Any]:
+    message = f"{report.built} videos built, {report.cached} cached, {len(report.failed)} failed."
+    return Completed(name="SomeFailed" if report.failed else "Completed", message=message)
+
+
+@flow(name="build-dataset", flow_run_name=_named("build", "out"))
+def build_dataset(
+    source: SharedPath,
+    out: SharedPath,
+    profile: str | None = None,
+    labels: SharedPath | list[SharedPath] | None = None,
+    splits: SharedPath | None = None,
+    scripts: SharedPath | None = None,
+    auto_summaries: int | None = None,
+    config: SharedPath | None = None,
+    settings: Changes | None = None,
+    skip: list[str] | None = None,
+    extras: list[str] | None = None,
+    prune: bool = False,
+    dry_run: bool = False,
+    max_in_flight: PositiveInt = 16,
+    silence_seconds: PositiveInt = 180,
+) -> State[Any]:
+    """Plan the shards, have the GPU workers build them, and publish the dataset."""
+
+    def plan() -> Any:
+        return plan_build(
+            source,
+            out,
+            labels=labels or (),
+            splits=splits,
+            scripts=scripts,
+            auto_summaries=auto_summaries,
+            profile=profile,
+            config=config,
+            settings=settings or (),
+            skip=skip or (),
+            extras=extras or (),
+            prune=prune,
+            dry_run=dry_run,
+            local=False,
+        )
+
+    if dry_run:
+        for (stage, reason), ids in explain(plan()).items():
+            get_run_logger().info("%s: %d videos (%s): %s", stage, len(ids), reason, some(ids))
+        return Completed(message="Nothing was computed: this was a dry run.")
+    return _ended(complete(plan, lambda planned: run_deployments(planned, max_in_flight, silence_seconds)))
+
+
+@flow(name="build-shard")
+def build_shard(job: SharedPath) -> None:
+    """Compute one shard. `build-dataset` starts these runs."""
+    outcome = shard.build_shard(Path(job), on_progress=progress_artifact(Path(job).stem))
+    show_results(outcome.stages, FailedVideo.among(outcome.entries))
+
+
+@flow(name="reprocess-videos", flow_run_name=_named("reprocess", "dataset"))
+def reprocess_videos(
+    dataset: SharedPath,
+    video_ids: list[str] | None = None,
+    stages: list[str] | None = None,
+    failed: bool = False,
+    scripts: dict[int, str] | None = None,
+    transcript: SharedPath | None = None,
+    forget_corrections: bool = False,
+) -> State[Any]:
+    """Compute chosen videos again, and rewrite only their shards."""
+
+    def plan() -> Any:
+        return plan_reprocess(
+            dataset,
+            video_ids or (),
+            stages=stages or (),
+            failed=failed,
+            scripts=dict((scripts or {}).items()),
+            transcript=transcript,
+            forget_corrections=forget_corrections,
+        )
+
+    return _ended(complete(plan, run_tasks))
+
+
+@flow(name="train-model", flow_run_name=_named("train", "out"))
+def train_model(
+    data: SharedPath,
+    out: SharedPath,
+    model: str = "sd-mvsum",
+    splits: SharedPath | None = None,
+    epochs: int | None = None,
+    resume: bool = False,
+    settings: dict[str, Any] | None = None,
+) -> None:
+    """Train a network on a dataset."""
+    from sdmvsum_model.training import train
+
+    train(data, out, model=model, splits=splits, epochs=epochs, resume=resume, settings=settings)

@@ -1,0 +1,86 @@
+"""Running a plan's shards on this machine: in this process, or in one process for each GPU."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.futures import as_completed
+from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.task_runners import ProcessPoolTaskRunner
+
+from sdmvsum_data.build.jobs import Outcome, Plan
+from sdmvsum_data.build.publish import publish
+from sdmvsum_data.build.shard import build_shard
+from sdmvsum_data.build.status import RunReport
+from sdmvsum_data.console import console, progress_bar, say
+from sdmvsum_data.machine import cores, devices
+from sdmvsum_flows.artifacts import progress_artifact, show_results
+
+# A pool process's own settings. Not CUDA_VISIBLE_DEVICES, which Prefect resets before each task.
+_own_settings: dict[str, Any] = {}
+
+
+def run_in_flow(plan: Plan, api_url: str) -> RunReport:
+    @flow(
+        name="build-here",
+        flow_run_name=plan.dataset.name.replace("{", "{{").replace("}", "}}"),
+        persist_result=False,
+    )
+    def build_here() -> RunReport:
+        return run_tasks(plan)
+
+    with temporary_settings({PREFECT_API_URL: api_url}):
+        return build_here()
+
+
+def run_tasks(plan: Plan) -> RunReport:
+    """Inside a flow: a task for each shard, then the publication."""
+    paths = plan.write_jobs()
+    names = devices(plan.jobs[0].config.settings.device)[: len(paths)]
+    if len(names) > 1:
+        outcomes = _in_processes(paths, names)
+    else:
+        outcomes = []
+        for count, path in enumerate(paths, 1):
+            if len(paths) > 1:
+                say(f"Shard {count} of {len(paths)}")
+            outcomes.append(shard_task(path))
+    report = publish(plan, outcomes)
+    show_results(report.stages, report.failed)
+    return report
+
+
+@task(name="build-shard", task_run_name="{job.stem}", cache_policy=NO_CACHE, persist_result=False)
+def shard_task(job: Path) -> Outcome:
+    return build_shard(job, _own_settings, progress_artifact(job.stem))
+
+
+def _in_processes(paths: list[Path], names: list[str]) -> list[Outcome]:
+    outcomes = []
+    with (
+        tempfile.TemporaryDirectory() as claims,
+        ProcessPoolTaskRunner[Outcome](
+            len(names), initializer=_claim_device, initargs=(claims, names)
+        ) as pool,
+        progress_bar(f"shards on {len(names)} devices", len(paths), "shards") as advance,
+    ):
+        for future in as_completed([pool.submit(shard_task, {"job": path}) for path in paths]):
+            outcomes.append(future.result())
+            advance()
+    return outcomes
+
+
+def _claim_device(claims: str, names: list[str]) -> None:
+    for index, name in enumerate(names):
+        try:
+            Path(claims, str(index)).touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        share = max(1, cores() // len(names))
+        _own_settings.update({"device": name, "decode.workers": share})
+        os.environ["OMP_NUM_THREADS"] = str(share)
+        console.quiet = True  # Several processes' bars would overwrite each other.
+        return

@@ -1,0 +1,116 @@
+"""Running a plan's shards as deployment runs on a work pool."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+from uuid import UUID
+
+import httpx
+from prefect import get_client, get_run_logger
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import FlowRun
+from prefect.deployments import run_deployment
+from prefect.states import Cancelled, Cancelling, Crashed
+
+from sdmvsum_data.build.jobs import Job, Outcome, Plan, outcome_path
+from sdmvsum_data.build.publish import publish
+from sdmvsum_data.build.status import RunReport
+from sdmvsum_flows.artifacts import progress_artifact, show_results
+
+SHARD_DEPLOYMENT = "build-shard/default"
+ATTEMPTS = 3
+POLL_SECONDS = 2
+
+
+@dataclass
+class _Child:
+    job: Job
+    path: Path
+    attempts: int = 0
+    run_id: UUID = field(init=False)
+    # Timed by our own clock, since the workers' clocks may be off.
+    last_sign: object = None
+    last_sign_at: float = 0
+
+
+def run_deployments(plan: Plan, in_flight: int, silence_seconds: float) -> RunReport:
+    """Inside a flow. A shard whose run fails or falls silent is run again, from its finished stages."""
+    waiting = deque(map(_Child, plan.jobs, plan.write_jobs()))
+    flying: list[_Child] = []
+    outcomes: list[Outcome] = []
+    report_progress = progress_artifact(f"{len(waiting)} shards")
+    with get_client(sync_client=True) as client:
+        try:
+            while waiting or flying:
+                while waiting and len(flying) < in_flight:
+                    flying.append(_start(waiting.popleft(), plan))
+                time.sleep(POLL_SECONDS)
+                for child in list(flying):
+                    if (ending := _ending(client, child, silence_seconds)) is None:
+                        continue
+                    flying.remove(child)
+                    if outcome_path(child.path).exists():
+                        outcomes.append(Outcome.model_validate_json(outcome_path(child.path).read_bytes()))
+                    elif child.attempts < ATTEMPTS:
+                        get_run_logger().warning("%s is run again: %s", child.path.stem, ending)
+                        waiting.appendleft(child)
+                    else:
+                        outcomes.append(
+                            Outcome.of_lost(child.job, f"{ATTEMPTS} runs of its shard failed: {ending}")
+                        )
+                    report_progress(len(outcomes) / len(plan.jobs))
+        finally:
+            for child in flying:
+                _cancel(client, child.run_id)
+    report = publish(plan, outcomes)
+    show_results(report.stages, report.failed)
+    return report
+
+
+def _start(child: _Child, plan: Plan) -> _Child:
+    child.attempts += 1
+    name = f"{plan.dataset.name} {child.path.stem}" + (
+        f" (attempt {child.attempts})" if child.attempts > 1 else ""
+    )
+    run = run_deployment(SHARD_DEPLOYMENT, parameters={"job": str(child.path)}, flow_run_name=name, timeout=0)
+    child.run_id, child.last_sign = cast(FlowRun, run).id, None
+    return child
+
+
+def _ending(client: SyncPrefectClient, child: _Child, silence_seconds: float) -> str | None:
+    """How the child's run ended, or None while it waits or works."""
+    try:
+        state = client.read_flow_run(child.run_id).state
+        assert state
+        if state.is_final():
+            return state.message or str(state.name)
+        sign = (state.id, _last_heartbeat(client, child.run_id))
+    except httpx.TransportError:
+        child.last_sign = None  # While the server is away, no heartbeat can arrive.
+        return None
+    if state.is_scheduled() or sign != child.last_sign:
+        child.last_sign, child.last_sign_at = sign, time.monotonic()
+    if time.monotonic() - child.last_sign_at < silence_seconds:
+        return None
+    message = f"Its worker sent no heartbeat for {silence_seconds:g} s."
+    client.set_flow_run_state(child.run_id, Crashed(message=message), force=True)
+    return message
+
+
+def _last_heartbeat(client: SyncPrefectClient, run_id: UUID) -> str | None:
+    wanted = {
+        "event": {"name": ["prefect.flow-run.heartbeat"]},
+        "resource": {"id": [f"prefect.flow-run.{run_id}"]},
+        "order": "DESC",
+    }
+    events = client.request("POST", "/events/filter", json={"filter": wanted, "limit": 1}).json()["events"]
+    return str(events[0]["id"]) if events else None
+
+
+def _cancel(client: SyncPrefectClient, run_id: UUID) -> None:
+    state = client.read_flow_run(run_id).state
+    if state and not state.is_final():
+        # Only a run that a worker has taken needs that worker to stop it.
+        client.set_flow_run_state(run_id, Cancelled() if state.is_scheduled() else Cancelling())

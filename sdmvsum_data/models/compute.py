@@ -1,0 +1,61 @@
+"""Where models run and in what precision."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.utils import logging
+
+from sdmvsum_data.errors import UsageError
+from sdmvsum_data.machine import devices
+from sdmvsum_data.settings import Settings
+
+logging.disable_progress_bar()
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    exact: bool  # float32 throughout
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Compute":
+        name = devices(settings.device)[0]
+        device = torch.device(name)
+        if device.type == "cuda":
+            if (device.index or 0) >= torch.cuda.device_count():
+                raise UsageError(f"device is {name}, but there are {torch.cuda.device_count()} CUDA devices.")
+            torch.cuda.set_device(device.index or 0)
+        return cls(device, exact=settings.precision == "float32")
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def dtype(self) -> torch.dtype:
+        if self.exact:
+            return torch.float32
+        if self.on_gpu:
+            return (
+                torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+            )
+        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+    @property
+    def encoder_dtype(self) -> torch.dtype:
+        """Encoders never overflow float16, and its three more bits keep embeddings closer to float32."""
+        return torch.float16 if self.on_gpu and not self.exact else self.dtype
+
+    def batch_size(self, setting: int, *, cpu: int, gpu: int) -> int:
+        return setting or (gpu if self.on_gpu else cpu)
+
+
+def load_pretrained(architecture: Any, folder: Path, dtype: torch.dtype, device: object = "cpu") -> Any:
+    placement = {} if str(device) == "cpu" else {"device_map": str(device)}
+    model, report = architecture.from_pretrained(folder, dtype=dtype, output_loading_info=True, **placement)
+    # transformers fills missing weights at random. wav2vec2's mask vector serves only its training.
+    if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
+        raise UsageError(f"{folder} lacks {len(missing)} of the model's weights, such as {missing[0]}.")
+    return model.eval().requires_grad_(False)

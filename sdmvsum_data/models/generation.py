@@ -1,0 +1,162 @@
+"""Greedy generation for many long prompts at once.
+
+`generate` pads prompts into one masked batch, and copies the whole key-value cache at every step. Here each
+prompt is read alone and unpadded into a fixed cache, and only the writing of new tokens is batched.
+The model's own layers run; only their attention function is ours.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface
+
+ATTENTION = "sdmvsum"
+STEPS_BETWEEN_CHECKS = 4  # on a GPU, where looking at the tokens makes it wait
+
+
+@dataclass(frozen=True)
+class Prompt:
+    length: int
+    max_tokens: int
+    # Gives the model's inputs and the next token's position. Called late, since visual features are large.
+    inputs: Callable[[], tuple[dict[str, Any], int]]
+
+
+class _Memory:
+    """Keys and values of a batch. Prompts end at the same column, so every step writes one column."""
+
+    def __init__(self, model: Any, lengths: Sequence[int], new_tokens: int) -> None:
+        layers, heads, width = _cache_shape(model)
+        self.prompt_end = max(lengths)
+        columns = -(-(self.prompt_end + new_tokens) // 64) * 64  # attention kernels want aligned rows
+        options = {"dtype": model.dtype, "device": model.device}
+        self.cache = [torch.zeros(2, len(lengths), heads, columns, width, **options) for _ in range(layers)]
+        self.mask = torch.full((len(lengths), 1, 1, columns), -torch.inf, **options)
+        for row, length in enumerate(lengths):
+            self.mask[row, ..., self.prompt_end - length : self.prompt_end] = 0
+        self.column = torch.tensor([self.prompt_end], device=model.device)
+        self.visible = slice(None)
+        self.reading: int | None = None  # the row whose prompt is being read
+
+    def keep(self, rows: torch.Tensor) -> None:
+        self.mask = self.mask[rows]
+        for layer, cache in enumerate(self.cache):
+            self.cache[layer] = cache[:, rows]
+
+
+def _cache_shape(model: Any) -> tuple[int, int, int]:
+    config = model.config.get_text_config()
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return config.num_hidden_layers, config.num_key_value_heads, width
+
+
+def bytes_per_token(model: Any) -> int:
+    layers, heads, width = _cache_shape(model)
+    return int(2 * layers * heads * width * model.dtype.itemsize)
+
+
+def _attend(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    _mask: object,
+    *,
+    scaling: float,
+    memory: _Memory,
+    **_: object,
+) -> tuple[torch.Tensor, None]:
+    keys, values = memory.cache[module.layer_idx]
+    batch, heads, length, width = query.shape
+    if memory.reading is not None:
+        columns = slice(memory.prompt_end - length, memory.prompt_end)
+        keys[memory.reading, :, columns], values[memory.reading, :, columns] = key[0], value[0]
+        key, value = (part.repeat_interleave(heads // key.shape[1], dim=1) for part in (key, value))
+        read = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scaling)
+        return read.transpose(1, 2), None
+    keys.index_copy_(2, memory.column, key)
+    values.index_copy_(2, memory.column, value)
+    # Heads that share a key pass as several queries of one head, so the cache is read once.
+    written = scaled_dot_product_attention(
+        query.reshape(batch, key.shape[1], -1, width),
+        keys[:, :, memory.visible],
+        values[:, :, memory.visible],
+        memory.mask[..., memory.visible],
+        scale=scaling,
+    )
+    return written.reshape(batch, 1, heads, width), None
+
+
+AttentionInterface.register(ATTENTION, _attend)
+
+
+@torch.inference_mode()
+def generate(
+    model: Any, prompts: Sequence[Prompt], stop_tokens: Sequence[int]
+) -> list[tuple[list[int], bool]]:
+    """Each prompt's new tokens, and whether the model ended them itself."""
+    most = max(prompt.max_tokens for prompt in prompts)
+    memory = _Memory(model, [prompt.length for prompt in prompts], most)
+    tokens, positions = torch.zeros(2, len(prompts), 1, dtype=torch.long, device=model.device)
+    for row, prompt in enumerate(prompts):
+        memory.reading = row
+        inputs, positions[row] = prompt.inputs()
+        tokens[row] = model(**inputs, use_cache=False, logits_to_keep=1, memory=memory).logits[0, -1].argmax()
+        del inputs
+    memory.reading = None
+    decoder = model.get_decoder()
+
+    def step() -> None:
+        memory.mask.index_fill_(3, memory.column, 0)
+        hidden = decoder(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
+        tokens.copy_(model.lm_head(hidden.last_hidden_state).argmax(dim=-1))
+        positions.add_(1)
+        memory.column.add_(1)
+
+    on_gpu = model.device.type == "cuda"
+    # Mixtures of experts choose their work on the host, which a graph cannot record.
+    advance = _replayed(step) if on_gpu and "moe" not in model.config.model_type else step
+    stops = torch.tensor(list(stop_tokens), device=model.device)
+    written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)
+    rows = torch.arange(len(prompts), device=model.device)
+    going = torch.ones_like(rows, dtype=torch.bool)
+    for count in range(most):
+        written[rows, count] = tokens[:, 0]
+        going &= (tokens != stops).all(dim=1)
+        if count == most - 1 or ((not on_gpu or count % STEPS_BETWEEN_CHECKS == 0) and not going.any()):
+            break
+        if not on_gpu:
+            # A processor pays for every row and column, so finished rows and empty columns are dropped.
+            if going.sum() <= 0.8 * len(going):
+                memory.keep(going)
+                rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
+            first = int(memory.mask[:, 0, 0].max(dim=0).values.argmax())
+            memory.visible = slice(first, memory.prompt_end + count + 1)
+        advance()
+
+    results = []
+    for prompt, line in zip(prompts, written.tolist(), strict=True):
+        line = line[: prompt.max_tokens]
+        end = next((index for index, token in enumerate(line) if token in stop_tokens), None)
+        results.append((line[:end], end is not None))
+    return results
+
+
+def _replayed(step: Callable[[], None]) -> Callable[[], None]:
+    """Run a step once as it is, then as a CUDA graph: launching its kernels takes longer than they do."""
+    graph, calls = torch.cuda.CUDAGraph(), 0
+
+    def advance() -> None:
+        nonlocal calls
+        calls += 1
+        if calls == 1:
+            return step()
+        if calls == 2:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                step()
+        return graph.replay()
+
+    return advance

@@ -1,0 +1,166 @@
+"""Finding models by name or folder, pinning their revision, and converting them once."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from sdmvsum_data.console import say
+from sdmvsum_data.errors import UsageError
+from sdmvsum_data.files import digest, write_whole
+from sdmvsum_data.machine import user_cache
+from sdmvsum_data.records import Model
+
+# The model types that each table of the settings can run.
+KINDS = {
+    "encoder": ("clip", "siglip"),
+    "scripts": ("qwen3_vl", "qwen3_vl_moe", "smolvlm"),
+    "speech": ("whisper", "whisper-turbo"),
+    "translate": ("m2m_100", "whisper"),
+    "audio": ("wav2vec2",),
+}
+SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
+WEIGHTS = ["*model*.safetensors", "*pytorch_model*.bin"]  # in order of preference
+# sentence-transformers keeps its CLIP here.
+CLIP_SUBFOLDER = "0_CLIPModel"
+# A fine-tuned CLIP checkpoint comes without its tokenizer.
+CLIP_TOKENIZER = "openai/clip-vit-base-patch16"
+
+
+def exists(name: str) -> bool:
+    return Path(name).expanduser().exists()
+
+
+def pin(table: str, name: str, revision: str | None = None) -> Model:
+    """Check that a model can be had and suits its setting. Only its config.json is downloaded."""
+    # A dataset's model from the hub stays that, even if a folder of its name appears.
+    local = name.startswith((".", "/", "~")) or (revision is None and exists(name))
+    try:
+        model = _pin_local(Path(name).expanduser().resolve()) if local else _pin_hosted(name, revision)
+    except Exception as error:  # The hub's client raises types from several libraries.
+        raise unavailable(table, name, error) from error
+    if model.kind not in KINDS[table]:
+        raise UsageError(
+            f"{name} is a {model.kind} model, but {table}.model must be one of: {', '.join(KINDS[table])}."
+        )
+    return model
+
+
+def fetch(table: str, model: Model) -> Path:
+    """The folder of a pinned model, downloaded if need be."""
+    try:
+        if not model.is_local:
+            return _with_config(_download(model))
+        path = Path(model.name)
+        if _content_digest(path) != model.revision:
+            raise ValueError("its files have changed since the dataset was planned")
+        if path.is_file():
+            return converted(model, "transformers", lambda folder: _convert_checkpoint(path, folder))
+        return _with_config(path)
+    except Exception as error:
+        raise unavailable(table, model.name, error) from error
+
+
+def converted(model: Model, form: str, convert: Callable[[Path], object]) -> Path:
+    """A folder in the user's cache that `convert` has filled. If two processes race, the first one wins."""
+    folder = user_cache() / "models" / f"{model.revision[:32]}-{form}"
+    if not folder.is_dir():
+        say(f"Converting {model.public_name} ({form}). This happens once.")
+        temporary = folder.with_name(f".{uuid.uuid4().hex}.part")
+        temporary.mkdir(parents=True)
+        try:
+            convert(temporary)
+            temporary.rename(folder)
+        except OSError:
+            if not folder.is_dir():
+                raise
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+    return folder
+
+
+def unavailable(table: str, name: str, error: Exception) -> UsageError:
+    cause = str(error).strip().splitlines()[0] if str(error).strip() else repr(error)
+    return UsageError(
+        f"The model {name} cannot be had ({cause}). Choose another with --set {table}.model=NAME_OR_FOLDER."
+    )
+
+
+def _with_config(folder: Path) -> Path:
+    return folder / CLIP_SUBFOLDER if (folder / CLIP_SUBFOLDER).is_dir() else folder
+
+
+def _kind(file: Path) -> str:
+    config = json.loads(file.read_bytes())
+    kind = str(config.get("model_type", "unknown"))
+    # Turbo and the distilled Whispers lost translation with their decoder layers, and answer untranslated.
+    pruned = kind == "whisper" and config["decoder_layers"] < config["encoder_layers"]
+    return "whisper-turbo" if pruned else kind
+
+
+def _pin_local(path: Path) -> Model:
+    if not path.exists():
+        raise FileNotFoundError("there is no such file or folder")
+    kind = "clip" if path.is_file() else _kind(_with_config(path) / "config.json")
+    if path.is_dir() and not any(file for weights in WEIGHTS for file in _with_config(path).glob(weights)):
+        raise FileNotFoundError("the folder has no PyTorch weights")
+    return Model(name=str(path), revision=_content_digest(path), kind=kind)
+
+
+def _pin_hosted(name: str, revision: str | None) -> Model:
+    from huggingface_hub import hf_hub_download
+
+    inner = CLIP_SUBFOLDER if name.startswith("sentence-transformers/clip") else None
+    config = Path(hf_hub_download(name, "config.json", subfolder=inner, revision=revision))
+    return Model(name=name, revision=config.parents[1 if inner else 0].name, kind=_kind(config))
+
+
+def _download(model: Model) -> Path:
+    from huggingface_hub import snapshot_download
+
+    # Remembered, because asking the hub again costs a second, or the whole build when offline.
+    note = user_cache() / "downloads" / f"{model.revision}.json"
+    if note.exists():
+        folder, names = json.loads(note.read_bytes())
+        if all(Path(folder, name).exists() for name in names):
+            return Path(folder)
+    say(f"Fetching {model.name}.")
+    for weights in WEIGHTS:
+        folder = snapshot_download(
+            model.name,
+            revision=model.revision,
+            allow_patterns=[*SMALL_FILES, weights],
+            ignore_patterns=["*fp32*", "onnx/*"],
+        )
+        if any(Path(folder).rglob(weights)):
+            names = [str(path.relative_to(folder)) for path in Path(folder).rglob("*")]
+            write_whole(note, json.dumps([folder, names]))
+            return Path(folder)
+    raise FileNotFoundError("it has no PyTorch weights")
+
+
+def _content_digest(path: Path) -> str:
+    """Of a file, or of a folder's model files. Files that have not changed are not read again."""
+    found = (file for pattern in SMALL_FILES + WEIGHTS for file in _with_config(path).glob(pattern))
+    files = [path] if path.is_file() else sorted(found)
+    stats = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    note = user_cache() / "digests" / digest(stats)
+    if not note.exists():
+        digests = []
+        for file in files:
+            with file.open("rb") as content:
+                digests.append(hashlib.file_digest(content, "sha256").hexdigest())
+        write_whole(note, digest(digests))
+    return note.read_text()
+
+
+def _convert_checkpoint(checkpoint: Path, folder: Path) -> None:
+    from transformers import AutoTokenizer
+
+    from sdmvsum_data.models.openai_clip import convert
+
+    convert(checkpoint, folder)
+    beside = any((checkpoint.parent / name).exists() for name in ("tokenizer.json", "vocab.json"))
+    AutoTokenizer.from_pretrained(checkpoint.parent if beside else CLIP_TOKENIZER).save_pretrained(folder)

@@ -1,0 +1,63 @@
+"""The one seam to a faster runtime: fixed-shape encoders run in OpenVINO on processors with bf16."""
+
+import importlib.util
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sdmvsum_data.models.compute import Compute
+from sdmvsum_data.models.hub import converted
+from sdmvsum_data.records import Model
+
+Forward = Callable[[torch.Tensor], torch.Tensor]
+Load = Callable[[torch.dtype], torch.nn.Module]
+
+
+def has_fast_runtime(compute: Compute) -> bool:
+    on_bf16_cpu = not compute.on_gpu and compute.dtype == torch.bfloat16
+    return on_bf16_cpu and importlib.util.find_spec("openvino") is not None
+
+
+def encoder(model: Model, part: str, load: Load, example: torch.Tensor, compute: Compute) -> Forward:
+    """A function from batches like `example` to float32 outputs. `load` gives the torch module."""
+    if not has_fast_runtime(compute):
+        module = load(compute.encoder_dtype).to(compute.device)
+        return torch.inference_mode()(lambda batch: module(batch.to(compute.device)).float())
+
+    openvino = _import_openvino()
+
+    def convert(folder: Path) -> None:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            shape = [-1, *example.shape[1:]]
+            graph = openvino.convert_model(load(torch.float32).eval(), example_input=example, input=[shape])
+        openvino.save_model(graph, folder / "model.xml", compress_to_fp16=True)
+
+    folder = converted(model, f"{part}-openvino-{openvino.__version__.split('-')[0]}", convert)
+    options = {
+        "INFERENCE_PRECISION_HINT": "bf16",
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = openvino.Core().compile_model(folder / "model.xml", "CPU", options).create_infer_request()
+    return lambda batch: torch.from_numpy(request.infer([batch.numpy()])[0])
+
+
+def _import_openvino() -> Any:
+    # OpenVINO reports its own import to Google Analytics. Without that package it uses a silent stand-in.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+def normaliser(processor: Any, compute: Compute) -> Forward:
+    """From uint8 [B, H, W, 3] to what the processor would give, but on the device and inside the graph."""
+    mean, deviation = (
+        torch.tensor(values, device=compute.device).view(3, 1, 1) * 255
+        for values in (processor.image_mean, processor.image_std)
+    )
+    return lambda pictures: (pictures.permute(0, 3, 1, 2).float() - mean) / deviation

@@ -1,0 +1,118 @@
+"""Whisper's steps on CTranslate2: encode a window once, then detect, write and time its text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import numpy as np
+import torch
+from transformers import AutoTokenizer, WhisperFeatureExtractor
+
+from sdmvsum_data.media.audio import SAMPLE_RATE
+from sdmvsum_data.models import ctranslate, runtime
+from sdmvsum_data.models.compute import Compute, load_pretrained
+from sdmvsum_data.records import Array, Model
+from sdmvsum_data.text import is_loop
+
+STATES_PER_SECOND = 50
+MOST_TOKENS = 440  # the decoder has 448 positions
+
+
+@dataclass(frozen=True)
+class Decoding:
+    tokens: list[int]
+    text: str
+    log_probability: float  # per token
+    no_speech: float
+
+    @property
+    def looped(self) -> bool:
+        return len(self.tokens) >= MOST_TOKENS - 1 or is_loop(self.text)
+
+
+class _Encoder(torch.nn.Module):
+    def __init__(self, folder: Path, dtype: torch.dtype) -> None:
+        from transformers import WhisperModel
+
+        super().__init__()
+        self.encoder = load_pretrained(WhisperModel, folder, dtype).encoder
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        return self.encoder(features.to(self.encoder.dtype)).last_hidden_state  # type: ignore[no-any-return]
+
+
+class Whisper:
+    def __init__(self, model: Model, folder: Path, compute: Compute) -> None:
+        self._model = ctranslate.load(ctranslate2.models.Whisper, model, folder, compute)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
+        self._extractor = WhisperFeatureExtractor.from_pretrained(folder)
+        self._device = str(compute.device)
+        self._fast_encoder = None
+        if runtime.has_fast_runtime(compute):
+            example = torch.zeros(1, self._extractor.feature_size, self._extractor.nb_max_frames)
+            self._fast_encoder = runtime.encoder(
+                model, "encoder", lambda dtype: _Encoder(folder, dtype), example, compute
+            )
+
+    def knows(self, language: str) -> bool:
+        if not self._model.is_multilingual:
+            return language == "en"
+        return f"<|{language}|>" in self._tokenizer.get_added_vocab()
+
+    def encode(self, windows: Sequence[Array]) -> Array:
+        """[windows, 1500, width], from each window's samples."""
+        features = self._extractor(
+            list(windows), sampling_rate=SAMPLE_RATE, return_tensors="pt", device=self._device
+        ).input_features
+        if self._fast_encoder:
+            return torch.cat([self._fast_encoder(window[None]) for window in features]).numpy()
+        return np.array(self._model.encode(_view(features.numpy()), to_cpu=True))
+
+    def languages(self, states: Array, start_seconds: float, end_seconds: float) -> dict[str, float]:
+        """Each language's probability in a part of a window. The decoder is shown only that part."""
+        if not self._model.is_multilingual:
+            return {"en": 1.0}
+        part = states[int(start_seconds * STATES_PER_SECOND) : int(end_seconds * STATES_PER_SECOND) + 1]
+        # CTranslate2 would take as many states as there are mel bands for a spectrogram.
+        part = part[:-1] if len(part) == self._extractor.feature_size else part
+        return {token[2:-2]: p for token, p in self._model.detect_language(_view(part[None]))[0]}
+
+    def decode(self, states: Array, languages: Sequence[str], task: str, beam_size: int) -> list[Decoding]:
+        prompts = [self._prompt(language, task, "<|notimestamps|>") for language in languages]
+        results = self._model.generate(
+            _view(states),
+            prompts,
+            beam_size=beam_size,
+            max_length=2 * MOST_TOKENS,  # CTranslate2 keeps half for a prompt
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        decodings = []
+        for result in results:
+            tokens = [token for token in result.sequences_ids[0] if token < self._tokenizer.eos_token_id]
+            text = self._tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+            decodings.append(Decoding(tokens, text, result.scores[0], result.no_speech_prob))
+        return decodings
+
+    def character_times(self, states: Array, decoding: Decoding, language: str, seconds: float) -> Array:
+        """When each character of the text starts in its window, and when the last one ends."""
+        frames = max(8, min(int(seconds * STATES_PER_SECOND), len(states))) * 2
+        prompt = self._prompt(language, "transcribe")
+        [result] = self._model.align(_view(states[None]), prompt, [decoding.tokens], frames)
+        tokens, positions = np.array(result.alignments).T
+        firsts = np.searchsorted(tokens, np.arange(len(decoding.tokens) + 1))
+        token_times = positions[np.minimum(firsts, len(positions) - 1)] / STATES_PER_SECOND
+        # The tokenizer spells each byte as one character.
+        token_bytes = np.cumsum([0, *map(len, self._tokenizer.convert_ids_to_tokens(decoding.tokens))])
+        character_bytes = np.cumsum([0, *(len(character.encode()) for character in decoding.text)])
+        return token_times[np.searchsorted(token_bytes, character_bytes, side="right") - 1]  # type: ignore[no-any-return]
+
+    def _prompt(self, language: str, task: str, *rest: str) -> list[int]:
+        choices = [f"<|{language}|>", f"<|{task}|>"] if self._model.is_multilingual else []
+        return list(self._tokenizer.convert_tokens_to_ids(["<|startoftranscript|>", *choices, *rest]))
+
+
+def _view(array: Array) -> Any:
+    return ctranslate2.StorageView.from_array(np.ascontiguousarray(array))

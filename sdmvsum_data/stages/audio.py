@@ -1,0 +1,46 @@
+"""wav2vec2 features for each second. Seconds without sound are zero."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sdmvsum_data.records import Array, Labels
+from sdmvsum_data.settings import Settings
+from sdmvsum_data.stages.base import Context, Item, Outcomes, Stage, each
+from sdmvsum_data.store import Result
+
+# The model hears this much at a time, and a margin on both sides so that the edges have context.
+CHUNK_SECONDS, MARGIN_SECONDS = 18, 1
+
+
+class AudioStage(Stage):
+    name, tables = "audio", ("audio",)
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return "audio" in settings.extras
+
+    def inputs(self, item: Item) -> object:
+        return item.footage
+
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
+        from sdmvsum_data.media.audio import SAMPLE_RATE
+        from sdmvsum_data.models.wav2vec import Wav2Vec
+        from sdmvsum_data.stages.sound import Sound, listen
+
+        model = context.load("audio", Wav2Vec)
+
+        def chunks(item: Item, sound: Sound) -> Iterator[tuple[int, Array]]:
+            for start in range(0, min(item.num_rows, -(-sound.length // SAMPLE_RATE)), CHUNK_SECONDS):
+                first, end = max(0, start - MARGIN_SECONDS), min(start + CHUNK_SECONDS, item.num_rows)
+                samples = sound[first * SAMPLE_RATE : (end + MARGIN_SECONDS) * SAMPLE_RATE]
+                seconds = np.pad(samples, (0, -len(samples) % SAMPLE_RATE)).reshape(-1, SAMPLE_RATE)
+                features = model(seconds.ravel()) * seconds.any(axis=1, keepdims=True)
+                yield start, features[start - first : end - first]
+
+        def finish(item: Item, parts: Iterator[tuple[int, Array]]) -> Result:
+            features = np.zeros((item.num_rows, model.width), np.float32)
+            for start, part in parts:
+                features[start : start + len(part)] = part
+            return Result(arrays={"audio_features": features})
+
+        return each(listen(items, context, chunks), finish)

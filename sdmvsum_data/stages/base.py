@@ -1,0 +1,151 @@
+"""What a stage is, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from sdmvsum_data.batching import release_memory
+from sdmvsum_data.dataset.catalog import Corrections, Failure
+from sdmvsum_data.dataset.schema import Config
+from sdmvsum_data.errors import UsageError, VideoError
+from sdmvsum_data.files import stat_of
+from sdmvsum_data.models import hub
+from sdmvsum_data.records import Labels, Model, Probe, Video
+from sdmvsum_data.settings import Settings
+from sdmvsum_data.sources.annotators import on_timeline
+from sdmvsum_data.store import Result, Stored
+
+if TYPE_CHECKING:
+    from sdmvsum_data.media.decoders import Decoders
+    from sdmvsum_data.models.compute import Compute
+
+T = TypeVar("T")
+LENGTH_TOLERANCE_ROWS = 2
+
+
+@dataclass(eq=False)
+class Item:
+    """One video on its way through the stages."""
+
+    video: Video
+    corrections: Corrections | None = None
+    forced: frozenset[str] = frozenset()  # stages to compute even if they are cached
+    results: dict[str, Stored] = field(default_factory=dict)
+    failure: Failure | None = None
+
+    def correct(self, corrections: Corrections | None) -> None:
+        if corrections:
+            self.corrections = corrections
+            self.video = self.video.model_copy(update={"labels": corrections.applied(self.video.labels)})
+
+    @cached_property
+    def stat(self) -> tuple[int, int] | None:
+        """The file's size and modification time when work on it began."""
+        return stat_of(self.video.path)
+
+    @cached_property
+    def probe(self) -> Probe:
+        return Probe(**self.results["probe"].facts)
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The labels, fitted to the video."""
+        labels, probe = self.video.labels, self.probe
+        if labels.annotators:
+            fps = probe.num_frames / probe.duration_seconds
+            return on_timeline(labels, self.num_rows, probe.num_frames, fps)
+        return labels
+
+    @cached_property
+    def num_rows(self) -> int:
+        labels, found = self.video.labels, self.probe.num_rows
+        stated = labels.length or (0 if labels.annotators else len(labels.scores))
+        if stated and abs(stated - found) > LENGTH_TOLERANCE_ROWS:
+            raise VideoError(
+                f"the labels cover {stated} seconds, but the video has {found}: it is probably another cut"
+            )
+        return stated or found
+
+    @property
+    def footage(self) -> dict[str, Any]:
+        """The input of every stage that decodes."""
+        return {"file": self.probe.file_digest, "rows": self.num_rows}
+
+
+Outcomes = Iterator[tuple[Item, Result | VideoError]]
+
+
+class Context:
+    """The settings, the decoders, and one model at a time."""
+
+    def __init__(self, config: Config, decoders: "Decoders") -> None:
+        self.config, self.settings, self.decoders = config, config.settings, decoders
+        self._held: tuple[object, Any] | None = None
+
+    @cached_property
+    def compute(self) -> "Compute":
+        from sdmvsum_data.models.compute import Compute
+
+        return Compute.of(self.settings)
+
+    def load(self, table: str, make: "Callable[[Model, Path, Compute], T]") -> T:
+        """The model that the settings' table names, as `make` loads it. The one before is let go."""
+        model = self.config.models[table]
+        if self._held is None or self._held[0] != (model, make):
+            self.unload()
+            folder = hub.fetch(table, model)
+            try:
+                self._held = ((model, make), make(model, folder, self.compute))
+            except UsageError:
+                raise
+            except Exception as error:
+                raise hub.unavailable(table, model.name, error) from error
+        return self._held[1]  # type: ignore[no-any-return]
+
+    def unload(self) -> None:
+        if self._held:
+            self._held = None
+            release_memory()
+
+
+class Stage(ABC):
+    """One computation for each video. Caching, failures, timing and progress belong to the runner."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1  # raise it when the same inputs would give another result
+    needs: ClassVar[tuple[str, ...]] = ("probe",)
+    tables: ClassVar[tuple[str, ...]] = ()  # whose models it runs
+    settings: ClassVar[tuple[str, ...]] = ()  # those that change its result
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return True
+
+    @abstractmethod
+    def inputs(self, item: Item) -> object:
+        """Everything about the video that the result depends on, as JSON-like data."""
+
+    @abstractmethod
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes: ...
+
+    def recipe(self, config: Config) -> dict[str, Any]:
+        """Everything else that the result depends on, by the names that users know."""
+        recipe: dict[str, Any] = {f"the {self.name} stage's version": self.version}
+        for key in (*self.settings, *(("precision",) if self.tables else ())):
+            table, _, name = key.rpartition(".")
+            recipe[key] = getattr(getattr(config.settings, table) if table else config.settings, name)
+        for table in self.tables:
+            recipe[f"{table}.model"] = config.models[table].revision if table in config.models else None
+        return recipe
+
+
+def each(outputs: Iterable[tuple[Item, T | VideoError]], finish: Callable[[Item, T], Result]) -> Outcomes:
+    """Turn each video's outputs into its result. A VideoError, given or raised, is its outcome."""
+    for item, output in outputs:
+        try:
+            outcome = output if isinstance(output, VideoError) else finish(item, output)
+        except VideoError as error:
+            outcome = error
+        yield item, outcome

@@ -1,0 +1,101 @@
+"""Having the VLM describe chosen rows of videos. Scripts and captions both go through here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
+from typing import TYPE_CHECKING, Any
+
+from sdmvsum_data.batching import Batcher, across
+from sdmvsum_data.dataset.schema import Config
+from sdmvsum_data.errors import VideoError
+from sdmvsum_data.records import Array
+from sdmvsum_data.stages.base import Context, Item, Stage
+from sdmvsum_data.text import has_words, without_fragment
+
+if TYPE_CHECKING:
+    from sdmvsum_data.clips import Describer
+
+Rows = tuple[int, ...]
+PIXELS_AT_ONCE = 100_000_000  # of one video: 300 MB
+
+
+class DescribingStage(Stage):
+    tables = ("scripts",)
+
+    def recipe(self, config: Config) -> dict[str, Any]:
+        scripts = config.settings.scripts
+        return {
+            **super().recipe(config),
+            "scripts.visual_tokens": scripts.visual_tokens,
+            # The server's address is no part of the result.
+            "scripts.endpoint": scripts.send_as if scripts.endpoint else None,
+        }
+
+
+def describe(
+    wanted: Mapping[Item, Sequence[Rows]], context: Context, prompt: str, max_tokens: int
+) -> Iterator[tuple[Item, list[tuple[str, int]] | VideoError]]:
+    """For each of a video's sets of rows: its description, and how many frames the VLM was shown."""
+    from sdmvsum_data.clips import Clip, thinned
+    from sdmvsum_data.media.frames import FrameRequest
+
+    yield from ((item, []) for item, sets in wanted.items() if not sets)
+    if not any(wanted.values()):
+        return
+    describer = _describer(context)
+    framing = describer.framing
+    shown = {
+        item: [thinned(rows, framing.most_frames) for rows in sets] for item, sets in wanted.items() if sets
+    }
+
+    # One request decodes the frames of many clips, each frame once. Equal clips are described once.
+    requests = []
+    for item, sets in shown.items():
+        sizes = {rows: framing.size((item.probe.width, item.probe.height), len(rows)) for rows in sets}
+        for part in _parts(sizes):
+            frames = sorted({(row, size) for rows, size in part.items() for row in rows})
+            rows_asked, sizes_asked = zip(*frames, strict=True)
+            request = FrameRequest(item.video.path, rows_asked, sizes=sizes_asked, resample=framing.resample)
+            requests.append(((item, part, frames), request))
+
+    def clips(key: Any, pictures: Iterator[Array]) -> Iterator[Clip]:
+        item, part, frames = key
+        picture_of = dict(zip(frames, pictures, strict=True))
+        for rows, size in part.items():
+            yield Clip([picture_of[row, size] for row in rows], rows, item.num_rows, prompt, max_tokens)
+
+    by_video = groupby(context.decoders.frames(requests), key=lambda decoded: decoded[0][0])
+    videos = ((item, chain.from_iterable(clips(*part) for part in parts)) for item, parts in by_video)
+    for item, results in across(videos, lambda: Batcher(describer, describer.batch_size)):
+        if isinstance(results, VideoError):
+            yield item, results
+            continue
+        texts: dict[Rows, str] = {}
+        for rows, result in zip(dict.fromkeys(shown[item]), results, strict=True):
+            if isinstance(result, VideoError) or not has_words(result.text):
+                yield item, result if isinstance(result, VideoError) else VideoError("the VLM wrote no words")
+                break
+            texts[rows] = result.text if result.finished else without_fragment(result.text)
+        else:
+            yield item, [(texts[rows], len(rows)) for rows in shown[item]]
+
+
+def _parts(sizes: Mapping[Rows, tuple[int, int]]) -> Iterator[dict[Rows, tuple[int, int]]]:
+    part: dict[Rows, tuple[int, int]] = {}
+    pixels = 0
+    for rows, (width, height) in sizes.items():
+        if part and pixels + len(rows) * width * height > PIXELS_AT_ONCE:
+            yield part
+            part, pixels = {}, 0
+        part[rows] = (width, height)
+        pixels += len(rows) * width * height
+    yield part
+
+
+def _describer(context: Context) -> "Describer":
+    if context.settings.scripts.endpoint:
+        from sdmvsum_data.models.endpoint import Endpoint
+
+        return Endpoint(context.settings.scripts)
+    from sdmvsum_data.models.vlm import VlmLoader
+
+    return context.load("scripts", VlmLoader(context.settings.scripts))

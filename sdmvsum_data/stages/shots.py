@@ -1,0 +1,27 @@
+"""Shots, where the labels bring none."""
+
+from collections.abc import Sequence
+
+from sdmvsum_data.records import Labels
+from sdmvsum_data.settings import Settings
+from sdmvsum_data.shots import detect_shots
+from sdmvsum_data.stages.base import Context, Item, Outcomes, Stage
+from sdmvsum_data.store import Result
+
+
+class ShotsStage(Stage):
+    name, needs = "shots", ("frames",)
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return not labels.shots
+
+    def inputs(self, item: Item) -> object:
+        return item.results["frames"].digest
+
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
+        for item in items:
+            yield item, Result(detect_shots(item.results["frames"].arrays()["video_embeddings"]))
+
+
+def shots_of(item: Item) -> tuple[int, ...]:
+    return item.labels.shots or tuple(item.results["shots"].facts)

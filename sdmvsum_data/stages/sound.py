@@ -1,0 +1,48 @@
+"""A video's sound, for the stages that listen. It waits in a temporary file, so memory stays flat."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO, TypeVar
+
+import numpy as np
+
+from sdmvsum_data.media.audio import BLOCK_SECONDS, SAMPLE_RATE, AudioRequest, read_audio
+from sdmvsum_data.records import Array
+from sdmvsum_data.stages.base import Context, Item
+
+T = TypeVar("T")
+# Sound may outlast the picture. A sentence that begins in time is heard to its end.
+OVERHANG_SECONDS = 30
+
+
+class Sound:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.length = file, file.tell() // 4
+
+    def __getitem__(self, samples: slice) -> Array:
+        start, stop, _ = samples.indices(self.length)
+        self._file.seek(4 * start)
+        return np.frombuffer(self._file.read(4 * max(0, stop - start)), np.float32)
+
+    def blocks(self) -> Iterator[Array]:
+        step = BLOCK_SECONDS * SAMPLE_RATE
+        return (self[start : start + step] for start in range(0, self.length, step))
+
+
+def listen(
+    items: Sequence[Item], context: Context, cut: Callable[[Item, Sound], Iterator[T]]
+) -> Iterator[tuple[Item, Iterator[T]]]:
+    """Each video with what `cut` makes of its sound. A video without sound gives nothing."""
+
+    def parts(item: Item, blocks: Iterator[Array]) -> Iterator[T]:
+        with tempfile.TemporaryFile() as file:
+            for block in blocks:
+                file.write(block.tobytes())
+            if file.tell():
+                yield from cut(item, Sound(file))
+
+    requests = [
+        (item, AudioRequest(item.video.path, item.probe.origin_seconds, item.num_rows + OVERHANG_SECONDS))
+        for item in items
+    ]
+    return ((item, parts(item, blocks)) for item, blocks in context.decoders.stream(read_audio, requests))

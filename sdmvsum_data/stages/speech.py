@@ -1,0 +1,135 @@
+"""Timed sentences, each with its language: from Silero VAD and Whisper, or from the user's subtitles."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from sdmvsum_data.batching import Batcher, across
+from sdmvsum_data.dataset.schema import Config
+from sdmvsum_data.errors import VideoError
+from sdmvsum_data.languages import written_language
+from sdmvsum_data.records import Cue, Labels, Sentence, Span
+from sdmvsum_data.settings import Settings
+from sdmvsum_data.stages.base import Context, Item, Outcomes, Stage, each
+from sdmvsum_data.store import Result
+from sdmvsum_data.text import continues, joined, sentences_of_cues
+
+if TYPE_CHECKING:
+    from sdmvsum_data.models.transcriber import Heard
+
+UNKNOWN_LANGUAGE = "und"
+TELLING_BYTES = 60  # a subtitle sentence this long shows its own language
+
+
+def _translates_too(config: Config) -> bool:
+    """With one Whisper for both, a window's encoding serves its translation as well."""
+    speech, translate = config.models.get("speech"), config.models.get("translate")
+    return speech is not None and translate is not None and speech.revision == translate.revision
+
+
+class SpeechStage(Stage):
+    name, tables, settings = "speech", ("speech",), ("speech.beam_size",)
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return "transcripts" not in settings.skip and labels.subtitles is None
+
+    def recipe(self, config: Config) -> dict[str, Any]:
+        return {**super().recipe(config), "translate.model": _translates_too(config)}
+
+    def inputs(self, item: Item) -> object:
+        return [item.footage, item.labels.language]
+
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
+        from sdmvsum_data.media.audio import SAMPLE_RATE
+        from sdmvsum_data.models.transcriber import Heard, Transcriber
+        from sdmvsum_data.models.vad import Vad
+        from sdmvsum_data.models.whisper import Whisper
+        from sdmvsum_data.speech_windows import Piece, Window, pack
+        from sdmvsum_data.stages.sound import Sound, listen
+
+        vad, settings = cache(Vad), context.settings.speech
+
+        def windows(item: Item, sound: Sound) -> Iterator[Window]:
+            segments, language = vad().segments(sound.blocks()), item.labels.language
+            if segments and language and not context.load("speech", Whisper).knows(language):
+                raise VideoError(f"{settings.model} does not know the language {language!r}")
+            pieces = (Piece.levelled(start / SAMPLE_RATE, sound[start:end]) for start, end in segments)
+            yield from pack(pieces, language)
+
+        def load() -> Batcher[Window, Heard]:
+            whisper, translates = context.load("speech", Whisper), _translates_too(context.config)
+            size = context.compute.batch_size(settings.batch_size, cpu=16, gpu=32)
+            return Batcher(Transcriber(whisper, settings.beam_size, translates=translates), size)
+
+        return each(across(listen(items, context, windows), load), _from_windows)
+
+
+class SubtitlesStage(Stage):
+    name = "subtitles"
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return "transcripts" not in settings.skip and labels.subtitles is not None
+
+    def inputs(self, item: Item) -> object:
+        return [item.labels.model_dump(include={"subtitles", "language"}), item.num_rows]
+
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
+        return each(((item, item.labels.subtitles or ()) for item in items), _from_cues)
+
+
+def spoken(item: Item) -> tuple[list[Sentence], list[Span]]:
+    """The sentences, before translation, and the spans that were dropped as loops."""
+    facts = item.results["speech" if item.labels.subtitles is None else "subtitles"].facts
+    return [Sentence(**sentence) for sentence in facts["sentences"]], facts["dropped"]
+
+
+def _from_windows(item: Item, windows: "list[Heard]") -> Result:
+    sentences: list[Sentence] = []
+    for window in windows:
+        heard = sorted(window.sentences, key=lambda sentence: sentence.start)
+        # The edge of a window can fall inside a sentence.
+        if sentences and heard and _is_one_sentence(sentences[-1], heard[0]):
+            heard[0] = _merged(sentences.pop(), heard[0])
+        sentences += heard
+    return _result(item, sentences, [span for window in windows for span in window.dropped])
+
+
+def _is_one_sentence(first: Sentence, second: Sentence) -> bool:
+    return first.language == second.language and continues(first, second)
+
+
+def _merged(first: Sentence, second: Sentence) -> Sentence:
+    text = joined(first.text, second.text, first.language)
+    return Sentence(
+        start=first.start,
+        end=second.end,
+        text=text,
+        language=first.language,
+        english=text if first.language == "en" else None,
+        doubtful=first.doubtful or second.doubtful,
+    )
+
+
+def _from_cues(item: Item, cues: Sequence[Cue]) -> Result:
+    if cues and (last := max(cue.start for cue in cues)) > 1.1 * item.num_rows + 5:
+        raise VideoError(f"its subtitles go on to {last:g} s, but the video has {item.num_rows} seconds")
+    text = " ".join(cue.text for cue in cues)
+    language = item.labels.language or (text and written_language(text)) or UNKNOWN_LANGUAGE
+    sentences = []
+    for cue in sentences_of_cues(cues, language):
+        telling = not item.labels.language and len(cue.text.encode()) >= TELLING_BYTES
+        own = (telling and written_language(cue.text)) or language
+        sentences.append(
+            Sentence(**cue.model_dump(), language=own, english=cue.text if own == "en" else None)
+        )
+    return _result(item, sentences, [])
+
+
+def _result(item: Item, sentences: Iterable[Sentence], dropped: list[Span]) -> Result:
+    end = float(item.num_rows)
+    return Result(
+        {
+            "sentences": [{**s.model_dump(), "end": min(s.end, end)} for s in sentences if s.start < end],
+            "dropped": [(start, min(stop, end)) for start, stop in dropped if start < end],
+        }
+    )

@@ -1,0 +1,114 @@
+"""Each summary's rows: from spans, from scores by the knapsack, or chosen by the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sdmvsum_data.auto_summaries import choose_summaries
+from sdmvsum_data.errors import VideoError
+from sdmvsum_data.files import digest
+from sdmvsum_data.records import Annotators, Array, Labels
+from sdmvsum_data.selection import budget, change_points, summary_from_scores
+from sdmvsum_data.settings import Settings
+from sdmvsum_data.shots import bounded
+from sdmvsum_data.stages.base import Context, Item, Outcomes, Stage, each
+from sdmvsum_data.stages.shots import shots_of
+from sdmvsum_data.store import Result
+from sdmvsum_data.timeline import rows_of, spans_of
+
+# Labels are often rounded up to whole seconds.
+OVERRUN_SECONDS = 1
+
+
+class SummariesStage(Stage):
+    name, needs = "summaries", ("probe", "shots")
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return labels.layout is not None
+
+    def inputs(self, item: Item) -> object:
+        labels = item.labels.model_dump(include={"summaries", "scores", "shots", "chosen", "annotators"})
+        return [
+            labels,
+            item.num_rows,
+            item.labels.layout == "scores" and [shots_of(item), item.probe.num_frames],
+        ]
+
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
+        return each(((item, item.labels) for item in items), _from_labels)
+
+
+class AutoSummariesStage(Stage):
+    name, needs, settings = "auto_summaries", ("frames", "shots"), ("auto.summaries", "auto.seed")
+
+    def applies(self, labels: Labels, settings: Settings) -> bool:
+        return labels.layout is None and settings.auto.summaries > 0
+
+    def inputs(self, item: Item) -> object:
+        return [item.results["frames"].digest, shots_of(item), item.video.id]
+
+    def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
+        auto = context.settings.auto
+        for item in items:
+            embeddings = item.results["frames"].arrays()["video_embeddings"]
+            seed = int(digest([auto.seed, item.video.id]), 16)
+            yield item, _binary(choose_summaries(embeddings, shots_of(item), auto.summaries, seed))
+
+
+def is_summarized(labels: Labels, settings: Settings) -> bool:
+    return labels.layout is not None or settings.auto.summaries > 0
+
+
+def summary_rows(item: Item) -> list[tuple[int, ...]]:
+    stored = item.results.get("summaries") or item.results.get("auto_summaries")
+    summaries = stored.facts if stored else []
+    return [tuple(row for start, end in spans for row in range(start, end)) for spans in summaries]
+
+
+def _from_labels(item: Item, labels: Labels) -> Result:
+    if labels.layout == "scores":
+        return _from_scores(item, labels)
+    chosen = np.stack([rows_of(spans, item.num_rows) for spans in labels.summaries])
+    for number, (spans, rows) in enumerate(zip(labels.summaries, chosen, strict=True)):
+        if (end := max((end for _, end in spans), default=0)) > item.num_rows + OVERRUN_SECONDS:
+            raise VideoError(f"summary {number} ends at {end:g} s, but the video has {item.num_rows} seconds")
+        if not rows.any():
+            raise VideoError(f"summary {number} covers no second of the video")
+    return _binary(chosen)
+
+
+def _binary(chosen: Array) -> Result:
+    return Result([spans_of(rows) for rows in chosen], {"gtscores": chosen.astype(np.float32)})
+
+
+def _from_scores(item: Item, labels: Labels) -> Result:
+    scores = np.array(labels.scores)
+    # A detected shot that outweighs the whole budget could never be chosen, whatever its scores.
+    shots = labels.shots or bounded(shots_of(item), len(scores), max(1, budget(len(scores))))
+    points = change_points(shots, len(scores))
+    summary = rows_of(labels.chosen, len(scores)) if labels.chosen else summary_from_scores(scores, points)
+    if not summary.any():
+        raise VideoError(
+            f"its summary is empty: no shot with a score above 0 fits 15% of {len(scores)} seconds"
+        )
+    arrays = {
+        "n_frames": np.array([item.probe.num_frames]),
+        "gtscores": scores.astype(np.float32),
+        "gt_summary": summary.astype(np.float32),
+        "change_points": points,
+    }
+    if labels.annotators:
+        arrays |= _per_annotator(labels.annotators, shots)
+    return Result([spans_of(summary)], arrays)
+
+
+def _per_annotator(annotators: Annotators, shots: Sequence[int]) -> dict[str, Array]:
+    ratings, picks = np.array(annotators.scores, np.float32), np.array(annotators.picks)
+    starts = np.unique(annotators.shots or picks[list(shots)])
+    rated = annotators.protocol == "tvsum" and not annotators.chosen
+    return {
+        "n_frames": np.array([ratings.shape[1]]),
+        "user_scores" if rated else "user_summary": ratings,
+        "picks": picks,
+        "frame_shots": np.stack([starts, np.append(starts[1:], ratings.shape[1]) - 1], axis=1),
+    }
