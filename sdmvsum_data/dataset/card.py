@@ -42,7 +42,8 @@ def public_config(config: Config) -> Config:
     return Config(
         settings=override(config.settings, changes),
         models={
-            use: model.model_copy(update={"name": model.public_name}) for use, model in config.models.items()
+            use: model.model_copy(update={"name": changes.get(f"{use}.model", model.public_name)})
+            for use, model in config.models.items()
         },
     )
 

@@ -26,10 +26,10 @@ def malformations(record: Record) -> list[str]:
     return list(_keys(record.arrays)) or list(_shapes(record.arrays)) or list(_values(record.arrays))
 
 
-def record_problems(record: Record, top_score: float) -> list[str]:
+def record_problems(record: Record) -> list[str]:
     if problems := malformations(record):
         return problems
-    problems = [*_labels(record, top_score), *_annotators(record.arrays), *_times(record)]
+    problems = [*_labels(record), *_annotators(record.arrays), *_times(record)]
     return problems or (list(_texts(record, record.details)) if record.details else [])
 
 
@@ -108,7 +108,7 @@ def _values(arrays: dict[str, Array]) -> Iterator[str]:
             yield f"video_embeddings has all-zero rows, the first at second {filled.argmin()}"
 
 
-def _labels(record: Record, top_score: float) -> Iterator[str]:
+def _labels(record: Record) -> Iterator[str]:
     arrays, rows = record.arrays, record.num_rows
     stated = arrays["n_frames"].item()
     if stated < 1 or (layout(record) == "summaries" and stated != rows):
@@ -119,7 +119,7 @@ def _labels(record: Record, top_score: float) -> Iterator[str]:
         if not len(record.summaries):
             yield "gtscores holds no summaries"
     elif layout(record) == "scores":
-        yield from _within("gtscores", arrays["gtscores"], 0, top_score)
+        yield from _within("gtscores", arrays["gtscores"], 0, 1)
         yield from _binary("gt_summary", arrays["gt_summary"])
         yield from _shots("change_points", arrays["change_points"], rows, step=0)
     for number, script in enumerate(record.script_embeddings):
@@ -178,9 +178,7 @@ def _texts(record: Record, details: Details) -> Iterator[str]:
         elif spans and not np.allclose(spans, times, atol=0.01):
             yield "transcript_timestamps differs from the times of the transcript's sentences"
         elif spans:
-            # The builder may have aligned before or after rounding the times to float32.
-            choices = (align(when, embeddings, record.num_rows) for when in (times, np.array(spans)))
-            if not any(np.array_equal(choice, arrays["aligned_transcripts"]) for choice in choices):
+            if not np.array_equal(align(times, embeddings, record.num_rows), arrays["aligned_transcripts"]):
                 yield "aligned_transcripts does not follow the transcript's embeddings and timestamps"
         elif arrays["aligned_transcripts"].any():
             yield "aligned_transcripts is not zero, though the video has no speech"

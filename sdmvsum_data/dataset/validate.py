@@ -1,6 +1,5 @@
 """Checking a dataset folder or a released file, so that no wrong row reaches an experiment."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -91,8 +90,7 @@ class _Validator:
             self.notes.append(f"Videos that carry no checksum to compare: {unsigned:,}.")
 
     def _record(self, record: Record, stored: str | None) -> Iterator[Fault]:
-        # A manifest's scores may have any scale.
-        problems = record_problems(record, top_score=math.inf if self.dataset.config else 1)
+        problems = record_problems(record)
         if not problems:
             width, keys = (
                 record.arrays["video_embeddings"].shape[1],

@@ -74,7 +74,7 @@ def measure_wer(path: str | Path, references: str | Path) -> WerResult:
         corrected = {
             video_id
             for video_id, entry in (catalog.entries if catalog else {}).items()
-            if entry.corrections and entry.corrections.transcript is not None
+            if entry.corrections_in_force and entry.corrections_in_force.transcript is not None
         }
         videos = {}
         with progress_bar("Comparing transcripts", len(texts), "videos") as advance:

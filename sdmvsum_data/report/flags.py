@@ -12,6 +12,7 @@ from sdmvsum_data.dataset.statistics import split_words
 from sdmvsum_data.records import Array, Frozen
 from sdmvsum_data.report.fit import Backdrop, fit_to_rest
 from sdmvsum_data.shots import unit_rows
+from sdmvsum_data.text import has_words
 
 RIVAL_SHARE = 0.05  # of the sampled videos
 PHRASE_WORDS = 4
@@ -84,7 +85,7 @@ def _scripts(record: Record, backdrop: Backdrop) -> Iterator[_Finding]:
     for number, (summary, sentences) in enumerate(
         zip(record.summaries, record.script_embeddings, strict=False)
     ):
-        if not len(sentences) or (number < len(texts) and not any(c.isalnum() for c in texts[number])):
+        if not len(sentences) or (number < len(texts) and not has_words(texts[number])):
             yield _Finding("empty-script", 1, f"Script {number} has no words.", number)
         elif summary.any():
             script = unit_rows(sentences).mean(axis=0)

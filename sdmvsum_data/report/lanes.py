@@ -45,9 +45,9 @@ def lanes(record: Record, predicted: Array | None) -> list[Lane]:
         spans = list(zip(shots, [*shots[1:], record.num_rows], strict=True))
         found.append(Lane("Shots", "shots", _blocks(spans[::2])))
     if "gt_summary" in arrays:
-        found.append(Lane("Scores", "scores", _area(arrays["gtscores"] / max(1, arrays["gtscores"].max()))))
+        found.append(Lane("Scores", "scores", _area(arrays["gtscores"])))
     elif len(summaries) > 1:
-        found.append(Lane("Share of summaries", "scores", _area(summaries.mean(axis=0))))
+        found.append(Lane("Mean of summaries", "scores", _area(summaries.mean(axis=0))))
     curves = [] if predicted is None else [_area(scores) for scores in predicted]
     paired = len(curves) == len(summaries)
     for number, summary in enumerate(summaries):

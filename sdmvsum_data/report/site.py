@@ -25,7 +25,7 @@ from sdmvsum_data.errors import UsageError, VideoError
 from sdmvsum_data.files import digest, write_whole
 from sdmvsum_data.media.decoders import Decoders
 from sdmvsum_data.media.frames import FrameRequest
-from sdmvsum_data.records import Array
+from sdmvsum_data.records import SPLITS, Array
 from sdmvsum_data.report import lanes
 from sdmvsum_data.report.filmstrip import TILE_HEIGHT, write_tiles
 from sdmvsum_data.report.flags import KINDS, Flag
@@ -127,6 +127,7 @@ class _Site:
             if entry.failure
         ]
         failures += [[video_id, "damaged", why, ""] for video_id, why in self.survey.unreadable.items()]
+        sizes = Counter(map(self.split_of.get, videos))
         # Lists, not objects, keep 30,000 rows small. overview.js names their columns.
         rows = {
             "videos": [
@@ -143,7 +144,7 @@ class _Site:
             histograms=self.survey.histograms(),
             provenance=provenance(tally) if self.ids and self.dataset.details(self.ids[0]) else [],
             languages=Counter(tally.languages).most_common(),
-            splits=Counter(self.split_of.get(video_id, "no split") for video_id in videos).most_common(),
+            splits=[(name or "no split", sizes[name]) for name in (*SPLITS, None) if sizes[name]],
             flag_counts=Counter(flag.kind for flag in flags),
             flagged=sum(bool(video.flags) for video in videos.values()),
             models=[(use, m, licence(m.name)) for use, m in config.models.items()] if config else [],

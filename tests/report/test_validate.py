@@ -77,6 +77,7 @@ BINARY = {
 }
 SCORED = {
     "gtscores holds -0.5": poke("gtscores", 0, -0.5),
+    "holds 7, outside 0 to 1": poke("gtscores", 0, 7),
     "gt_summary holds 0.5": poke("gt_summary", 0, 0.5),
     "change_points is missing": replace(change_points=None),
     "change_points does not run": poke("change_points", (-1, 1), 40),
@@ -93,11 +94,6 @@ def test_planted_faults_are_found_in_both_kinds_of_dataset(tmp_path, expected):
     # Our folders have the texts too, and notice a lost script by them.
     ours = expected.replace("lacks script_embeddings", "script_embeddings has []")
     assert ours in problems(make_dataset(tmp_path / "d", records))
-
-
-def test_released_scores_end_at_one(tmp_path):
-    record = poke("gtscores", 0, 7)(make_record("bad", scores=True))
-    assert "outside 0 to 1" in problems(make_released(tmp_path / "r.h5", [record]))
 
 
 @pytest.mark.parametrize(
