@@ -3,7 +3,8 @@
     python -m benchmarks.training [--device cpu|cuda] [--repeats N] [--layout summaries|scores]
 
 The released way takes one pair at a time in float32, with a matrix for each head and a stock
-`nn.Transformer`. Its inputs wait in memory, while the trainer's time includes reading them from HDF5.
+`nn.Transformer`. Its inputs wait in memory. The trainer reads its own from HDF5, as it does by default:
+within the step on a CPU, and ahead of it in loader workers on a GPU.
 """
 
 import argparse
@@ -25,7 +26,7 @@ from sdmvsum_data.dataset.schema import Record
 from sdmvsum_model.batches import Limits, collate, pairs_of
 from sdmvsum_model.checkpoints import from_released
 from sdmvsum_model.data import Data, Item
-from sdmvsum_model.devices import Team, pick_device
+from sdmvsum_model.devices import Team, pick_device, spare_workers
 from sdmvsum_model.networks import build_network
 from sdmvsum_model.settings import Architecture, TrainSettings, needs, resolve
 from sdmvsum_model.step import Learner, Steps
@@ -157,24 +158,26 @@ def measure(device: str, repeats: int, layout: str = "summaries") -> dict[str, A
         build_network(Architecture(embedding_width=WIDTH)), TrainSettings(), Team(place), binary
     )
 
-    def our_step(items: Sequence[Item]) -> None:
-        for batches in Steps([items], NEEDS, Limits.of(place)).load(0, pin=False):
-            learner.step(batches)
-
+    # The first step warms both up. On a CPU, half a step is enough for that.
+    counts = [count // 2 if place.type == "cpu" else count, *[count] * repeats]
+    steps = [
+        [
+            random_video(rng, f"{step}-{video}", rng.integers(shortest, longest + 1), scripts)
+            for video in range(videos)
+        ]
+        for step, videos in enumerate(counts)
+    ]
     peer_seconds, our_seconds = [], []
     with tempfile.TemporaryDirectory() as folder:
-        for repeat in range(
-            -1, repeats
-        ):  # the first warms both up, and on a CPU one video is enough for that
-            lengths = rng.integers(shortest, longest + 1, 1 if repeat < 0 and place.type == "cpu" else count)
-            records = [random_video(rng, str(index), length, scripts) for index, length in enumerate(lengths)]
-            with new_hdf5(Path(folder, f"{repeat}.h5")) as file:
-                for record in records:
-                    write_record(file, record)
-            data = Data(Path(folder, f"{repeat}.h5"))
+        with new_hdf5(Path(folder, "videos.h5")) as file:
+            for record in (record for records in steps for record in records):
+                write_record(file, record)
+        data = Data(Path(folder, "videos.h5"))
+        items = [[Item(data, record.id) for record in records] for records in steps]
+        loaded = Steps(items, NEEDS, Limits.of(place)).load(spare_workers(place), pin=place.type == "cuda")
+        for records in steps:
             peer_seconds.append(_timed(partial(released_step, released, adam, records, binary), place))
-            our_seconds.append(_timed(partial(our_step, [Item(data, one.id) for one in records]), place))
-            data.dataset.close()
+            our_seconds.append(_timed(lambda: learner.step(next(loaded)), place))
     return {
         "peer_seconds": peer_seconds[1:],
         "our_seconds": our_seconds[1:],
@@ -183,7 +186,7 @@ def measure(device: str, repeats: int, layout: str = "summaries") -> dict[str, A
     }
 
 
-def _timed(work: Callable[[], None], device: torch.device) -> float:
+def _timed(work: Callable[[], object], device: torch.device) -> float:
     began = time.perf_counter()
     work()
     if device.type == "cuda":

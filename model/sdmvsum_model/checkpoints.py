@@ -9,13 +9,13 @@ from pathlib import Path
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sdmvsum_data.dataset.schema import Config
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.files import write_whole
 from sdmvsum_data.records import Frozen
-from sdmvsum_model.networks import build_network
+from sdmvsum_model.networks import Network, build_network
 from sdmvsum_model.settings import Architecture, NetworkSettings
 
 FORMAT_VERSION = 1
@@ -74,7 +74,7 @@ def read(path: Path) -> tuple[dict[str, Tensor], Description]:
         raise UsageError(f"{path} is damaged: {error}") from error
 
 
-def load_network(path: Path) -> tuple[nn.Module, Description]:
+def load_network(path: Path) -> tuple[Network, Description]:
     tensors, description = read(path)
     with torch.device("meta"):
         network = build_network(description.architecture)

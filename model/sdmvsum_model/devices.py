@@ -32,6 +32,14 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
+def spare_workers(device: torch.device) -> int:
+    """How many loader processes can run without taking cores from the training itself."""
+    if device.type == "cpu":
+        return 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    return max(0, min(4, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+
+
 @dataclass(frozen=True)
 class Team:
     """The processes of one run. The first does all the writing. Alone, each method does the obvious."""

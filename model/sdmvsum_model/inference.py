@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
 
 from sdmvsum_data.dataset.schema import Record
 from sdmvsum_data.errors import UsageError
@@ -13,6 +12,7 @@ from sdmvsum_data.records import Array
 from sdmvsum_model.batches import Limits, collate, micro_batches, pairs_of
 from sdmvsum_model.checkpoints import Description, load_network
 from sdmvsum_model.devices import pick_device
+from sdmvsum_model.networks import Network
 from sdmvsum_model.scoring import Scorer
 from sdmvsum_model.settings import needs
 
@@ -20,7 +20,7 @@ from sdmvsum_model.settings import needs
 class NetworkScorer(Scorer):
     """Always in float32: bfloat16 has so few values that its ties would change the summaries."""
 
-    def __init__(self, network: nn.Module, description: Description, micro_batch_rows: int = 0) -> None:
+    def __init__(self, network: Network, description: Description, micro_batch_rows: int = 0) -> None:
         architecture = description.architecture
         self.name, self.config = architecture.model, description.config
         self.needs = needs(architecture.model, architecture.network)
@@ -43,7 +43,8 @@ class NetworkScorer(Scorer):
             scores[id(record)] = np.zeros((len(own), record.num_rows), np.float32)
         for group in micro_batches(pairs, self._limits):
             with torch.no_grad():
-                rows = self._network(collate(group, self.needs).to(self._device)).sigmoid().cpu().numpy()
+                outputs = self._network(collate(group, self.needs).to(self._device))
+            rows = self._network.scores(outputs).cpu().numpy()
             for (record, number, _), row in zip(group, rows, strict=True):
                 if np.isnan(row).any():
                     raise UsageError(f"The network gives NaN for video {record.id!r}. Its weights diverged.")

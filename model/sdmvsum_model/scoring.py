@@ -47,7 +47,7 @@ class Scorer(ABC):
             raise UsageError(f"The checkpoint was trained on other audio features: {trained}.")
 
     def score(self, record: Record) -> Array:
-        """[scripts, N] from 0 to 1, or [1, N] from a scorer that reads no script."""
+        """[scripts, N] of positive scores, or [1, N] from a scorer that reads no script."""
         return self.score_all([record])[0]
 
     @abstractmethod

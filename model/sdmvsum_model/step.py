@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
 from sdmvsum_data.errors import UsageError
@@ -13,25 +12,14 @@ from sdmvsum_model.batches import Batch, Limits, collate, micro_batches, pairs_o
 from sdmvsum_model.checkpoints import OPTIMIZER
 from sdmvsum_model.data import Item
 from sdmvsum_model.devices import Team, has_bfloat16
+from sdmvsum_model.networks import Network
 from sdmvsum_model.settings import TrainSettings
-
-
-def pair_losses(logits: Tensor, batch: Batch, binary: bool) -> Tensor:
-    """[P]: each pair's mean over its own rows, of BCE if `binary` and else of the squared error."""
-    assert batch.targets is not None
-    if binary:
-        losses = functional.binary_cross_entropy_with_logits(logits, batch.targets, reduction="none")
-    else:
-        losses = (logits.sigmoid() - batch.targets).square()
-    if batch.padding is not None:
-        losses = losses.masked_fill(batch.padding, 0)
-    return losses.sum(dim=1) / batch.lengths
 
 
 class Learner:
     """A network and its optimizer."""
 
-    def __init__(self, network: nn.Module, settings: TrainSettings, team: Team, binary: bool) -> None:
+    def __init__(self, network: Network, settings: TrainSettings, team: Team, binary: bool) -> None:
         self.network, self._team, self._binary = network.to(team.device), team, binary
         self._parameters = dict(network.named_parameters())
         self._clip_norm = settings.clip_norm
@@ -43,7 +31,7 @@ class Learner:
     def backward(self, batches: Sequence[Batch]) -> Tensor:
         """Set the gradients of one step. Returns its loss and its number of pairs, over all processes.
 
-        The loss is a sum over pairs, so neither micro-batches nor processes change the gradient.
+        The loss sums each pair's mean over its rows, so neither micro-batches nor processes change it.
         """
         device = self._team.device
         if not self.network.training:
@@ -53,11 +41,15 @@ class Learner:
         for batch in batches:
             batch = batch.to(device)
             with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16):
-                logits = self.network(batch)
-            loss = pair_losses(logits, batch, self._binary).sum()
+                outputs = self.network(batch)
+            assert batch.targets is not None
+            losses = self.network.losses(outputs, batch.targets, self._binary)
+            if batch.padding is not None:
+                losses = losses.masked_fill(batch.padding, 0)
+            loss = (losses.sum(dim=1) / batch.lengths).sum()
             loss.backward()
             totals[0] += loss.detach()
-            totals[1] += len(logits)
+            totals[1] += len(outputs)
         gradients = []
         for parameter in self._parameters.values():
             if parameter.grad is None:  # this process had no video in this step

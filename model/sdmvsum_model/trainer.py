@@ -1,7 +1,6 @@
 """The one training loop, for every network and kind of label."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
@@ -18,7 +17,7 @@ from sdmvsum_model import checkpoints
 from sdmvsum_model.batches import Limits
 from sdmvsum_model.curves import Curves, Epoch
 from sdmvsum_model.data import Item
-from sdmvsum_model.devices import Team
+from sdmvsum_model.devices import Team, spare_workers
 from sdmvsum_model.evaluation import measure
 from sdmvsum_model.inference import NetworkScorer
 from sdmvsum_model.networks import build_network
@@ -153,10 +152,7 @@ class Trainer:
     def _workers(self, steps: int) -> int:
         if self._settings.workers >= 0:
             return self._settings.workers
-        if self._team.device.type == "cpu" or steps < STEPS_WORTH_WORKERS:
-            return 0
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-        return max(0, min(4, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+        return spare_workers(self._team.device) if steps >= STEPS_WORTH_WORKERS else 0
 
     def _introduction(self) -> str:
         sizes = ", ".join(f"{len(items)} {name}" for name, items in self._plan.splits.items())

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sdmvsum_model.batches import Batch
 from sdmvsum_model.networks.attention import TextAttention
@@ -29,6 +30,8 @@ class MFST(nn.Module):
             self.fuse = nn.Linear(2 * width, width)
         self.transformer = Transformer(settings)
         initialize(self, gain=1.0, bias=0.0)
+        # Without warm-up, large first errors drive a deep post-norm stack to one score for every frame.
+        nn.init.zeros_(self.transformer.head.weight)
 
     def forward(self, batch: Batch) -> Tensor:
         rows = self.visual(batch.frames).float()
@@ -40,8 +43,15 @@ class MFST(nn.Module):
         if batch.audio is not None:
             rows = self.fuse(torch.cat([rows, self.audio(batch.audio)], dim=-1)).float()
         rows = dropout(rows, self.settings.dropout * self.training)
-        logits: Tensor = self.transformer(rows + position_encoding(rows, _POSITION_BASE), batch.padding)
-        return logits
+        outputs: Tensor = self.transformer(rows + position_encoding(rows, _POSITION_BASE), batch.padding)
+        return outputs
+
+    def losses(self, outputs: Tensor, targets: Tensor, binary: bool) -> Tensor:
+        return (outputs - targets).square()
+
+    def scores(self, outputs: Tensor) -> Tensor:
+        """The outputs, bent to stay above 0 in the same order: a knapsack takes no shot of negative value."""
+        return functional.softplus(outputs, beta=20)
 
     def _time_bias(self, batch: Batch) -> Tensor:
         """[P, heads, N, M]: a learned preference for the captions of a row's own second.

@@ -45,6 +45,14 @@ class SDMVSum(nn.Module):
         logits: Tensor = self.transformer(rows, batch.padding)
         return logits
 
+    def losses(self, outputs: Tensor, targets: Tensor, binary: bool) -> Tensor:
+        if binary:
+            return functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
+        return (outputs.sigmoid() - targets).square()
+
+    def scores(self, outputs: Tensor) -> Tensor:
+        return outputs.sigmoid()
+
     def _attend(self, attention: TextAttention, rows: Tensor, batch: Batch) -> Tensor:
         assert batch.text is not None
         factor: Tensor | float = 1.0

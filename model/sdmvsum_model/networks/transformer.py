@@ -81,7 +81,7 @@ class Stack(nn.Module):
 
 
 class Transformer(nn.Module):
-    """What `nn.Transformer` computes with one sequence as source and target, then a logit for each row.
+    """What `nn.Transformer` computes with one sequence as source and target, then one output for each row.
 
     The parameters have its names. It is written out here because its dropout cannot be replaced.
     """
@@ -101,8 +101,8 @@ class Transformer(nn.Module):
             if self.decoder:
                 output = self.decoder(rows, output.to(dtype), bias)
         with torch.autocast(device, enabled=False):
-            logits: Tensor = self.head(output.float())
-        return logits.squeeze(-1)
+            outputs: Tensor = self.head(output.float())
+        return outputs.squeeze(-1)
 
 
 def _padding_bias(padding: Tensor, dtype: torch.dtype) -> Tensor:
