@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from pydantic import ValidationError
 
 from sdmvsum_data.dataset.reader import Dataset
 from sdmvsum_data.dataset.schema import Details, Record
@@ -37,9 +38,12 @@ def read_or_explain(dataset: Dataset, video_id: str) -> Record | str:
     """The record, or why it does not open."""
     try:
         return dataset[video_id]
-    # The last three come from damaged details, and from arrays or groups out of place.
-    except (UsageError, ValueError, TypeError, AttributeError) as error:
-        return f"it does not open: {' '.join(str(error).split())[:400]}"
+    except UsageError as error:
+        return f"it does not open: {error}"
+    except ValidationError:
+        return "it does not open: its texts are damaged"
+    except (ValueError, TypeError, AttributeError):
+        return "it does not open: it is not a group of arrays"
 
 
 def layout(record: Record) -> str | None:

@@ -13,7 +13,7 @@ from sdmvsum_data.dataset.commands import reprocess_command
 from sdmvsum_data.dataset.footage import Footage
 from sdmvsum_data.dataset.journal import read_catalog
 from sdmvsum_data.dataset.reader import Dataset
-from sdmvsum_data.dataset.schema import INDEX, SPLITS_FILE, Record
+from sdmvsum_data.dataset.schema import INDEX, SHARDS, SPLITS_FILE, Record
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.records import Frozen
 from sdmvsum_data.sources.splits import read_folds
@@ -80,7 +80,7 @@ class _Validator:
             for video_id in self.dataset.ids:
                 record = read_or_explain(self.dataset, video_id)
                 if isinstance(record, str):
-                    yield Fault(video=video_id, problem=record, remedy=self._restore)
+                    yield Fault(video=video_id, problem=record, remedy=self._repair(video_id))
                 else:
                     stored = self.dataset.stored_checksum(video_id)
                     unsigned += stored is None and self.dataset.config is None
@@ -98,15 +98,22 @@ class _Validator:
             )
             self.kinds[record.id] = _Kind(width, layout(record), keys)
             self.footage.add(record)
-        if stored is None and self.dataset.config:
-            problems.append("its checksum is missing")
-        elif stored is not None and stored != record.checksum():
-            problems.append("its checksum differs, so it was changed or damaged after it was written")
-        elif (
-            (entry := self.entries.get(record.id)) and entry.published and entry.published.checksum != stored
-        ):
-            problems.append("its checksum is not the published one, so its shard is from another build")
-        yield from (self._fault(record.id, problem) for problem in problems)
+        if damage := self._damage(record, stored):
+            yield Fault(
+                video=record.id, problem="; ".join([*problems, damage]), remedy=self._repair(record.id)
+            )
+        else:
+            yield from (self._fault(record.id, problem) for problem in problems)
+
+    def _damage(self, record: Record, stored: str | None) -> str | None:
+        if stored is None:
+            return "its checksum is missing" if self.dataset.config else None
+        if stored != record.checksum():
+            return "its checksum differs, so it was changed or damaged after it was written"
+        entry = self.entries.get(record.id)
+        if entry and entry.published and entry.published.checksum != stored:
+            return "its checksum is not the published one, so its shard is from another build"
+        return None
 
     def agreement(self) -> Iterator[Fault]:
         """A loader needs one width, one layout and the same keys throughout. The majority sets them."""
@@ -189,6 +196,15 @@ class _Validator:
     @property
     def _restore(self) -> str:
         return _REBUILD if self.catalog else "Get a fresh copy of the file."
+
+    def _repair(self, video_id: str) -> str:
+        """A build trusts the shards that are there, and makes a missing one anew from its cached work."""
+        entry = self.entries.get(video_id)
+        shard = self.catalog.shards.get(entry.shard) if self.catalog and entry else None
+        path = self.dataset.index.parent / SHARDS / shard.name if shard else None
+        if path is None or not path.exists():
+            return self._restore
+        return f"Restore {path} from a copy, or move it away and run the dataset's `sdmvsum build` again."
 
     def _fault(self, video_id: str, problem: str) -> Fault:
         if video_id in self.entries:

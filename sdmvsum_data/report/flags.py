@@ -13,12 +13,13 @@ from sdmvsum_data.records import Array, Frozen
 from sdmvsum_data.report.fit import Backdrop, fit_to_rest
 from sdmvsum_data.shots import unit_rows
 from sdmvsum_data.text import has_words
+from sdmvsum_data.timeline import spans_of
 
 RIVAL_SHARE = 0.05  # of the sampled videos
 PHRASE_WORDS = 4
 REPEATED_SHARE = 0.4  # of a script's phrases
 BLACK = 0.02  # the mean pixel, from 0 to 1
-FROZEN = 0.0005  # its mean change in a second; compression noise alone stays below this
+FROZEN = 0.0015  # its mean change in a second; compression noise alone stays below this
 BLACK_SHARE, FROZEN_SHARE, FEWEST_FROZEN_ROWS = 0.5, 0.9, 3
 
 
@@ -29,8 +30,8 @@ class Kind(NamedTuple):
     advice: str
 
 
-_REWRITE = "Decoding is greedy, so if the text comes back the same, give your own with --script N=TEXT."
-_RETYPE = "If the text comes back the same, give your own with --transcript FILE.srt."
+_REWRITE = "If the text comes back the same, correct it with --script N=TEXT."
+_RETYPE = "If the text comes back the same, correct it with --transcript FILE.srt."
 _LOOK = "If the file itself is like this, replace it or leave it out."
 KINDS = {
     "empty-script": Kind("Empty script", "scripts", 7, _REWRITE),
@@ -72,11 +73,18 @@ def flags_of(record: Record, backdrop: Backdrop, folder: Path | None) -> list[Fl
             script=script,
             message=message,
             severity=round(KINDS[kind].weight + 0.999 * extent, 4),
-            command=reprocess_command(folder, record.id, KINDS[kind].stage) if folder else None,
+            command=reprocess_command(folder, record.id, _stage(record, kind, script)) if folder else None,
         )
         for kind, extent, message, script in findings
     ]
     return sorted(flags, key=lambda flag: -flag.severity)
+
+
+def _stage(record: Record, kind: str, script: int | None) -> str:
+    # No model rewrites the user's own script, so only its embeddings can be redone.
+    scripts = record.details.scripts if record.details else ()
+    supplied = script is not None and script < len(scripts) and scripts[script].author == "user"
+    return "script_embeddings" if supplied else KINDS[kind].stage
 
 
 def _scripts(record: Record, backdrop: Backdrop) -> Iterator[_Finding]:
@@ -125,6 +133,7 @@ def _picture(record: Record) -> Iterator[_Finding]:
     if "brightness" not in record.arrays or "motion" not in record.arrays:
         return
     black, frozen = record.arrays["brightness"] < BLACK, record.arrays["motion"][1:] < FROZEN
+    longest = max((end - start for start, end in spans_of(frozen)), default=0)
     dark_summaries = [
         k for k, rows in enumerate(record.summaries) if rows.any() and black[rows].mean() > BLACK_SHARE
     ]
@@ -132,8 +141,8 @@ def _picture(record: Record) -> Iterator[_Finding]:
         yield _Finding("black-video", black.mean(), f"{black.sum()} of its {len(black)} seconds are black.")
     elif dark_summaries:
         yield _Finding("black-video", black.mean(), f"Summary {dark_summaries[0]} is mostly black.")
-    elif len(frozen) >= FEWEST_FROZEN_ROWS and frozen.mean() >= FROZEN_SHARE:
-        message = f"The picture stands still for {frozen.sum()} of its {len(black)} seconds."
+    elif longest >= FEWEST_FROZEN_ROWS and (frozen.mean() >= FROZEN_SHARE or longest >= len(frozen) / 2):
+        message = f"The picture hardly changes in {frozen.sum()} of its {len(black)} seconds."
         yield _Finding("frozen-video", frozen.mean(), message)
 
 

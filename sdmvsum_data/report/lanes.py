@@ -33,7 +33,8 @@ class Match(NamedTuple):
 
 class ScriptView(NamedTuple):
     script: Script | None  # a released file has only the embeddings
-    path: str  # of its summary
+    seconds: int  # of its summary
+    path: str
     matches: list[Match]
 
 
@@ -87,7 +88,7 @@ def script_views(record: Record) -> list[ScriptView]:
                 texts, cosines.argmax(axis=1).tolist(), cosines, digits, strict=True
             )
         ]
-        views.append(ScriptView(script, _blocks(spans_of(summary)), matches))
+        views.append(ScriptView(script, int(summary.sum()), _blocks(spans_of(summary)), matches))
     return views
 
 

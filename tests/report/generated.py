@@ -8,9 +8,10 @@ import h5py
 import numpy as np
 
 from sdmvsum_data.dataset import journal
-from sdmvsum_data.dataset.catalog import Catalog, Entry, Published
+from sdmvsum_data.dataset.catalog import Catalog, Entry, Published, Shard
 from sdmvsum_data.dataset.hdf5 import new_hdf5, write_index, write_record
 from sdmvsum_data.dataset.schema import Config, Details, Record
+from sdmvsum_data.dataset.statistics import Tally
 from sdmvsum_data.records import Labels, Model, Script, Sentence
 from sdmvsum_data.selection import change_points, summary_from_scores
 from sdmvsum_data.settings import Settings
@@ -113,7 +114,8 @@ def make_dataset(
                         layout=layout,
                     ),
                 )
-    state = Catalog(generation=1, config=config, entries=entries, **catalog)
+    shards = {shard: Shard(name=f"{shard}.h5", tally=Tally()) for shard in groups}
+    state = Catalog(generation=1, config=config, entries=entries, shards=shards, **catalog)
     write_index(prepared / "dataset.h5", shard_of, config)
     (prepared / "splits.json").write_text(json.dumps(state.splits()))
     journal.commit(folder, prepared, state, [])

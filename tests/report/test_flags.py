@@ -25,7 +25,7 @@ def test_each_flag_is_raised_worst_first_with_its_command(tmp_path):
         *(single(f"good{k}") for k in range(6)),
         *swapped(single("swap1"), single("swap2")),
         changed(elsewhere, script_embeddings=frames[None, [20, 30]]),
-        single("empty", scripts=(script("..."),)),
+        single("empty", scripts=(script("...", author="user"),)),
         single("loop", scripts=(script("A man walks" + " and a man walks" * 5),)),
         single("unsure", transcript=(SPEECH[0].model_copy(update={"doubtful": True}), SPEECH[1])),
         single("dropped", transcript=(), dropped_speech=((0, 30),)),
@@ -33,24 +33,27 @@ def test_each_flag_is_raised_worst_first_with_its_command(tmp_path):
         changed(single("black"), brightness=np.zeros(40), motion=np.zeros(40)),
         changed(single("dark-summary"), brightness=np.where(single("x").summaries[0], 0, 0.5)),
         changed(single("frozen"), motion=np.zeros(40)),
+        changed(single("freezes"), motion=0.05 * (np.arange(40) < 15)),
+        changed(single("slides"), motion=0.05 * (np.arange(40) % 5 == 0)),
         changed(single("fades-in"), brightness=np.linspace(0, 0.5, 40)),
     ]
     flags = write_report(make_dataset(tmp_path / "d", records), tmp_path / "out").flags
     found = [(flag.video, flag.kind, flag.command.split()[-1]) for flag in flags]
     assert [found[0], *sorted(found[1:3]), *found[3:]] == [
-        ("empty", "empty-script", "scripts"),
+        ("empty", "empty-script", "script_embeddings"),
         ("swap1", "foreign-script", "scripts"),
         ("swap2", "foreign-script", "scripts"),
         ("black", "black-video", "frames"),
         ("dark-summary", "black-video", "frames"),
         ("loop", "repetitive-script", "scripts"),
         ("frozen", "frozen-video", "frames"),
+        ("freezes", "frozen-video", "frames"),
         ("breton", "untranslated", "translation"),
         ("dropped", "doubtful-transcript", "speech"),
         ("unsure", "doubtful-transcript", "speech"),
         ("elsewhere", "unspecific-script", "scripts"),
     ]
-    assert flags[0].command == f"sdmvsum reprocess {tmp_path / 'd'} empty --stage scripts"
+    assert flags[0].command == f"sdmvsum reprocess {tmp_path / 'd'} empty --stage script_embeddings"
     assert next(flag for flag in flags if flag.video == "swap1").message.endswith("most of all swap2.")
     assert json.loads((tmp_path / "out/flags.json").read_text()) == [flag.model_dump() for flag in flags]
 

@@ -51,5 +51,13 @@ def test_swapped_scripts_are_flagged_and_a_reencoded_copy_is_found(shared, tmp_p
         "split": "test",
     }
     assert build(captions, copy) == set()
+
+    # The remedy for a damaged shard.
+    (shard,) = (tmp_path / "d/shards").iterdir()
+    shard.write_bytes(shard.read_bytes()[:10_000])
+    assert f"{shard} from a copy, or move it away" in validate(tmp_path / "d").faults[0].remedy
+    shard.unlink()
+    build(captions, copy)
+
     (fault,) = validate(tmp_path / "d").faults
     assert (fault.video, sources[2].stem in fault.problem) == ("copy", True)

@@ -112,7 +112,9 @@ def test_texts_must_belong_to_their_embeddings(tmp_path, expected, lender):
 def test_shifted_alignment(tmp_path):
     record = make_record("bad")
     record = changed(record, aligned_transcripts=np.roll(record.arrays["aligned_transcripts"], 1, axis=0))
-    assert "aligned_transcripts does not follow" in problems(make_dataset(tmp_path, [record]))
+    (fault,) = validate(make_dataset(tmp_path, [record])).faults
+    assert "aligned_transcripts does not follow" in fault.problem
+    assert fault.remedy == f"Run: sdmvsum reprocess {tmp_path} bad"
 
 
 def test_a_changed_value_breaks_the_checksum(tmp_path, run):
@@ -122,7 +124,7 @@ def test_a_changed_value_breaks_the_checksum(tmp_path, run):
     result = run("validate", tmp_path)
     assert result.status == 1
     assert "bad: its checksum differs" in result.out
-    assert f"sdmvsum reprocess {tmp_path} bad" in result.out
+    assert f"Restore {tmp_path / 'shards/0.h5'} from a copy, or move it away" in result.out
 
 
 def test_a_shard_of_another_build(tmp_path):
