@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -41,7 +41,8 @@ class Batch:
 
     def _each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         values = [getattr(self, field.name) for field in fields(self)]
-        return Batch(*(value if value is None else change(value) for value in values))
+        changed: list[Any] = [value if value is None else change(value) for value in values]
+        return Batch(*changed)
 
 
 class Limits(NamedTuple):

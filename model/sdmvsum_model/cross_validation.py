@@ -62,7 +62,7 @@ def cross_validate(
         team.by_first(
             lambda: runs.start(out, runs.Started(settings=chosen, inputs=inputs), before, runs.STUDY)
         )
-        results = []
+        results: list[Result] = []
         for number, plan in enumerate(plans):
             team.by_first(lambda: say(f"Fold {len(results)} of 0 to {len(plans) - 1}"))
             folder = out / f"fold-{number}"

@@ -52,7 +52,9 @@ class Data:
     def present(self, splits: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
         """The splits without the videos that are not in the data, which is usual with YouTube datasets."""
         absent = [video for name in SPLITS for video in splits[name] if video not in self.dataset]
-        kept = {name: [video for video in splits[name] if video in self.dataset] for name in SPLITS}
+        kept: dict[str, list[str]] = {
+            name: [video for video in splits[name] if video in self.dataset] for name in SPLITS
+        }
         if absent and not any(kept.values()):
             raise UsageError(
                 f"{self.path} has none of the split file's ids ({some(absent, 3)}). "

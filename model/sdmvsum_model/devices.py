@@ -20,7 +20,7 @@ def pick_device(name: str) -> torch.device:
         return torch.device("cpu")
     if not re.fullmatch(r"auto|cuda(:\d+)?", name):
         raise UsageError(f"The device must be auto, cpu, cuda or cuda:N, but is {name!r}.")
-    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise UsageError(f"There is no device cuda:{index}: torch sees {torch.cuda.device_count()} GPUs.")
     return torch.device("cuda", index)

@@ -14,7 +14,7 @@ MOST_WEIGHTS = 2**24
 
 def split_heads(values: Tensor, heads: int) -> Tensor:
     """[P, N, width] to [P, heads, N, width / heads]."""
-    return values.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(values, -1, (heads, -1)).transpose(1, 2)
 
 
 def join_heads(values: Tensor) -> Tensor:

@@ -63,8 +63,9 @@ class Layer(nn.Module):
         if memory is not None:
             rows = self.norm2(rows + dropout(self.multihead_attn(rows, memory, bias, rate), rate))
         hidden = dropout(self.linear1(rows).relu(), rate)
-        rows = (self.norm2 if memory is None else self.norm3)(rows + dropout(self.linear2(hidden), rate))
-        return rows
+        norm = self.norm2 if memory is None else self.norm3
+        output: Tensor = norm(rows + dropout(self.linear2(hidden), rate))
+        return output
 
 
 class Stack(nn.Module):
@@ -76,8 +77,8 @@ class Stack(nn.Module):
     def forward(self, rows: Tensor, memory: Tensor | None, bias: Tensor | None) -> Tensor:
         for layer in self.layers:
             rows = layer(rows, memory, bias)
-        rows = self.norm(rows)
-        return rows
+        output: Tensor = self.norm(rows)
+        return output
 
 
 class Transformer(nn.Module):

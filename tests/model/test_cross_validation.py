@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pytest
+
+from sdmvsum_data.dataset.hdf5 import new_hdf5
+from sdmvsum_data.errors import UsageError
+from sdmvsum_model.cross_validation import cross_validate
+from sdmvsum_model.curves import Curves
+from sdmvsum_model.evaluation import evaluate
+from tests.model import planted
+
+VISUAL = {**planted.TINY, "epochs": 1, "network.captions": False, "network.audio": False}
+
+
+@pytest.fixture(autouse=True)
+def no_plots(monkeypatch):
+    monkeypatch.setattr(Curves, "_plot", lambda curves: None)
+
+
+def rated_video(rng):
+    users = rng.integers(1, 6, (3, 10)).repeat(9, axis=1)
+    return {
+        "video_embeddings": planted.noise(rng, 30, planted.WIDTH),
+        "gtscores": (users.mean(axis=0)[::3] - 1) / 4,
+        "user_scores": users,
+        "picks": np.arange(0, 90, 3),
+        "frame_shots": np.arange(0, 90, 9)[:, None] + [0, 8],
+    }
+
+
+@pytest.fixture(scope="module")
+def tvsum(tmp_path_factory):
+    return planted.dataset(tmp_path_factory.mktemp("rated"), 10, rated_video, protocol="tvsum")
+
+
+@pytest.fixture(scope="module")
+def summe(tmp_path_factory):
+    path, rng = tmp_path_factory.mktemp("eccv16") / "eccv16_dataset_summe.h5", np.random.default_rng(1)
+    with new_hdf5(path) as file:
+        for index in range(5):
+            video, group = rated_video(rng), file.create_group(f"video_{index}")
+            group["features"], group["gtscore"] = video["video_embeddings"], video["gtscores"]
+            group["user_summary"] = np.float32(video["user_scores"] > 4)
+            group["change_points"] = video["frame_shots"]
+            group["picks"], group["n_frames"] = video["picks"], 90
+    return path
+
+
+@pytest.mark.parametrize(
+    "setting, sizes", [("canonical", [6, 2, 2]), ("augment", [11, 2, 2]), ("transfer", [4, 1, 10])]
+)
+def test_each_setting_trains_on_its_own_videos(tvsum, summe, tmp_path, sdmvsum, setting, sizes):
+    other = [] if setting == "canonical" else ["--other", summe]
+    words = ["cross-validate", tvsum, "--out", tmp_path, "--setting", setting, *other, *planted.flags(VISUAL)]
+    result = json.loads(sdmvsum(*words, "--json"))
+    folds = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("fold-*/splits.json"))]
+    assert len({json.dumps(fold) for fold in folds}) > 2 and len(folds) == 5
+    for fold in folds:
+        assert [len(fold[name]) for name in ("train", "val", "test")] == sizes
+        assert len({*fold["train"], *fold["val"], *fold["test"]}) == sum(sizes)
+    scores = [json.loads(path.read_text())["f1"] for path in sorted(tmp_path.glob("fold-*/test.json"))]
+    assert (result["f1"], result["spread"]["f1"]) == pytest.approx((np.mean(scores), np.std(scores, ddof=1)))
+    assert result["protocol"] == "tvsum" and set(result["baselines"]) == {"random", "human"}
+    if setting == "canonical":
+        assert f"{result['f1']:.2f} ± {result['spread']['f1']:.2f}" in sdmvsum(*words, "--resume")
+
+
+def test_an_eccv16_file_with_published_folds(summe, tmp_path):
+    keys = [f"../datasets/{summe.name}/video_{index}" for index in range(5)]
+    folds = [{"train_keys": keys[1:], "test_keys": keys[:1]}, {"train_keys": keys[:4], "test_keys": keys[4:]}]
+    (tmp_path / "folds.json").write_text(json.dumps(folds))
+    result = cross_validate(summe, tmp_path / "out", splits=tmp_path / "folds.json", settings=VISUAL)
+    assert result["protocol"] == "summe" and list(result["videos"]) == ["video_0", "video_4"]
+    best = tmp_path / "out" / "fold-1" / "best.safetensors"
+    again = evaluate(summe, checkpoint=best, splits=tmp_path / "folds.json", fold=1)
+    assert again["videos"] == {"video_4": result["videos"]["video_4"]}
+    assert len(evaluate(summe, human=True)["videos"]) == 5
+
+
+def test_mistaken_studies(tvsum, summe, tmp_path):
+    foreign = planted.dataset(tmp_path, 5, rated_video, protocol="tvsum", made_with=planted.config("b" * 40))
+    for data, options, message in (
+        (tvsum, {"setting": "transfer"}, "need --other"),
+        (tvsum, {"setting": "augment", "other": tvsum / "dataset.h5"}, "would be trained on"),
+        (tvsum, {"setting": "augment", "other": foreign, "settings": VISUAL}, "another encoder"),
+        (summe, {}, "visual features only"),
+    ):
+        with pytest.raises(UsageError, match=message):
+            cross_validate(data, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
