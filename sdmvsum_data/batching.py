@@ -9,7 +9,9 @@ from typing import Generic, TypeVar
 
 from sdmvsum_data.errors import VideoError
 
-Key, In, Out = TypeVar("Key"), TypeVar("In"), TypeVar("Out")
+Key = TypeVar("Key")
+In = TypeVar("In")
+Out = TypeVar("Out")
 
 
 def release_memory() -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -25,9 +25,9 @@ class Clip:
 
     def paired(self) -> "Clip":
         """With the last frame repeated if their number is odd. Qwen3-VL sees frames in pairs."""
-        odd = len(self.rows) % 2
-        frames, rows = [*self.frames, *self.frames[-1:] * odd], [*self.rows, *self.rows[-1:] * odd]  # type: ignore[operator]
-        return Clip(frames, rows, self.video_rows, self.prompt, self.max_tokens)
+        if len(self.rows) % 2 == 0:
+            return self
+        return replace(self, frames=[*self.frames, self.frames[-1]], rows=[*self.rows, self.rows[-1]])
 
 
 @dataclass(frozen=True)

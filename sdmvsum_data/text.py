@@ -17,6 +17,8 @@ UNSPACED = frozenset({"zh", "yue", "ja", "th", "lo", "my", "km", "bo"})
 _ENDED = re.compile(r"""[.!?…。！？؟।]["'”’»)\]*」]*\s*$""")
 _BLOCK = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*•#]|\d+[.)]\s))")
 _MARKDOWN = re.compile(r"^\s*(?:#+|[-*•]|\d+[.)])\s+|\*\*")
+_DANGLING_MARKER = re.compile(r"\n\s*(?:\d+[.)]?|[-*•#]+)$")
+_DANGLING_HEADING = re.compile(r"\n(?:#.*|.*:\**)$")
 _REPEATED = re.compile(r"(.{1,80}?)\1{4,}", re.DOTALL)
 
 
@@ -42,16 +44,14 @@ def split_sentences(text: str, language: str = "en") -> list[str]:
 
 def without_fragment(text: str) -> str:
     """Text that a token limit stopped, less its unfinished last sentence unless that is the only one."""
-    text = text.strip()
-    while len(split_sentences(text)) > 1 and not (is_finished(text) and not re.search(r"\n\s*\d+\.$", text)):
-        block = max((match.end() for match in _BLOCK.finditer(text)), default=0)
-        numbered = _MARKDOWN.match(text[block:])
-        inner = sentence_starts(text[block:], "en")[-1]
-        shorter = text[: block + (0 if numbered and inner <= numbered.end() else inner)].rstrip()
-        if not has_words(shorter):
-            break
-        text = shorter
-    return text
+    kept = _DANGLING_MARKER.sub("", text.strip())
+    if kept == text.strip() and not is_finished(kept):
+        block = max((match.end() for match in _BLOCK.finditer(kept)), default=0)
+        marker = _MARKDOWN.match(kept[block:])
+        last = sentence_starts(kept[block:], "en")[-1]
+        kept = kept[: block + (0 if marker and last <= marker.end() else last)].rstrip()
+    kept = _DANGLING_HEADING.sub("", kept).rstrip()
+    return kept if has_words(kept) else text.strip()
 
 
 def joined(first: str, second: str, language: str) -> str:

@@ -15,3 +15,27 @@ def shared():
     if not folder:
         pytest.skip("SDMVSUM_TEST_DATA does not name a folder of real media and annotations")
     return Path(folder)
+
+
+def pytest_configure(config):
+    # Converted models are kept between test runs, but apart from the user's own.
+    os.environ["SDMVSUM_CACHE"] = str(config.cache.mkdir("sdmvsum"))
+    os.environ.pop("PREFECT_API_URL", None)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Settings for the paper profile's path on toy models, with the smallest real Whisper."""
+    from tests import tiny_models
+
+    folder = tmp_path_factory.mktemp("models")
+    return {
+        "encoder.model": str(tiny_models.save_clip(folder / "clip")),
+        "scripts.model": str(tiny_models.save_qwen(folder / "qwen")),
+        "translate.model": str(tiny_models.save_nllb(folder / "nllb")),
+        "audio.model": str(tiny_models.save_wav2vec(folder / "wav2vec")),
+        "speech.model": "openai/whisper-tiny",
+        "scripts.max_tokens": 12,
+        "precision": "float32",
+        "device": "cpu",
+    }

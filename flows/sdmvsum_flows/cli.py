@@ -1,11 +1,12 @@
 """The `sdmvsum` command."""
 
+import gc
 import sys
 
 import typer
 
-from sdmvsum_data.errors import UsageError
-from sdmvsum_flows.commands import building, sharing, training
+from sdmvsum_data.errors import UsageError, VideoError
+from sdmvsum_flows.commands import building, sharing, summarizing, training
 
 app = typer.Typer(
     help="Turn videos into training data for script-driven video summarization, and train on it.",
@@ -13,13 +14,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (building, sharing, training):
+for group in (building, sharing, training, summarizing):
     app.add_typer(group.app)
 
 
 def main() -> None:
+    # Importing the libraries makes millions of lasting objects, which the collector would keep revisiting.
+    gc.set_threshold(100_000)
     try:
         app()
-    except (UsageError, OSError) as error:
+    except (UsageError, VideoError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

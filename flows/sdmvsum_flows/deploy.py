@@ -2,12 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.settings import PREFECT_API_URL
 from prefect.types.entrypoint import EntrypointType
@@ -57,4 +56,4 @@ async def _deploy(pool: str) -> None:
             job_variables=JOB_VARIABLES,
             entrypoint_type=EntrypointType.MODULE_PATH,  # Workers import the installed package.
         )
-        await cast(RunnerDeployment, deployment).aapply()
+        await deployment.aapply()

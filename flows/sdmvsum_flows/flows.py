@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from prefect import flow, get_run_logger
+from prefect import State, flow, get_run_logger
 from prefect.runtime import flow_run
-from prefect.states import Completed, State
+from prefect.states import Completed
 from pydantic import AfterValidator, PositiveInt
 
 from sdmvsum_data.build import shard

@@ -7,6 +7,7 @@ from typing import Any
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.events.worker import EventsWorker
 from prefect.futures import as_completed
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import ProcessPoolTaskRunner
@@ -33,7 +34,10 @@ def run_in_flow(plan: Plan, api_url: str) -> RunReport:
         return run_tasks(plan)
 
     with temporary_settings({PREFECT_API_URL: api_url}):
-        return build_here()
+        try:
+            return build_here()
+        finally:
+            EventsWorker.drain_all()  # while the server is still there
 
 
 def run_tasks(plan: Plan) -> RunReport:
@@ -62,9 +66,7 @@ def _in_processes(paths: list[Path], names: list[str]) -> list[Outcome]:
     outcomes = []
     with (
         tempfile.TemporaryDirectory() as claims,
-        ProcessPoolTaskRunner[Outcome](
-            len(names), initializer=_claim_device, initargs=(claims, names)
-        ) as pool,
+        ProcessPoolTaskRunner(len(names), initializer=_claim_device, initargs=(claims, names)) as pool,
         progress_bar(f"shards on {len(names)} devices", len(paths), "shards") as advance,
     ):
         for future in as_completed([pool.submit(shard_task, {"job": path}) for path in paths]):

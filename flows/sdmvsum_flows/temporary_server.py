@@ -1,7 +1,7 @@
 """A Prefect server for one local run.
 
 Prefect's own temporary server migrates a shared database in the home folder, is waited for in turn, and
-outlives a killed command. This one copies a ready database, starts while its caller goes on, and dies with it.
+outlives a killed command. This one copies a ready database, starts in the background, and dies with it.
 """
 
 import gc

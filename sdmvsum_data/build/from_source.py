@@ -119,14 +119,12 @@ def _with_earlier_labels(video: Video, earlier: Video | None) -> Video:
 
 def _describe(planner: Planner, settings: Settings) -> None:
     if planner.missing:
-        say(
-            f"{len(planner.missing)} videos are named but have no file, and are left out: {some(planner.missing)}."
-        )
+        say(f"{len(planner.missing)} named videos have no file and are left out: {some(planner.missing)}.")
     unlabelled = [video.id for video in planner.videos.values() if not video.labels.layout]
     if unlabelled and not settings.auto.summaries:
         say(
             f"{len(unlabelled)} videos have no labels: {some(unlabelled)}. They get frames and transcripts, "
-            "but no scripts and no place in the splits. Give them --labels or a manifest, or use --auto-summaries."
+            "but no scripts and no place in the splits. Use --labels, a manifest or --auto-summaries."
         )
 
 

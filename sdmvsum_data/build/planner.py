@@ -54,7 +54,9 @@ class Planner:
         """A video as its last build was given it. None if its shard is lost, and its labels with it."""
         entry = self.entries[video_id]
         labels = entry.failed_labels or (self.reader.labels(video_id) if entry.published else None)
-        return labels and Video(id=video_id, path=entry.file(self.dataset), labels=labels, split=entry.split)
+        if labels is None:
+            return None
+        return Video(id=video_id, path=entry.file(self.dataset), labels=labels, split=entry.split)
 
     def configure(self, settings: Settings, *, local: bool) -> Config:
         tables = self._tables(self.videos, settings)

@@ -115,8 +115,8 @@ def _check_one_encoder(plan: Plan, outcomes: Sequence[Outcome]) -> bool:
     ]
     if left:
         raise UsageError.listing(
-            f"Nothing was published: these videos failed with {encoder.name}, and a dataset never mixes encoders. "
-            "Mend them, or take them out of the source and build with --prune. Finished work is kept.",
+            f"Nothing was published, since a dataset never mixes encoders. Finished work is kept. Mend these "
+            f"videos, which failed with {encoder.name}, or take them out of the source and use --prune:",
             left,
         )
     return False

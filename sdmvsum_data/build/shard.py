@@ -21,7 +21,7 @@ from sdmvsum_data.records import StageRun
 from sdmvsum_data.runner import fail, run_stage
 from sdmvsum_data.settings import override
 from sdmvsum_data.stages import STAGES, stages_for
-from sdmvsum_data.stages.base import Context, Item
+from sdmvsum_data.stages.base import Context, Item, open_context
 from sdmvsum_data.store import Store
 
 Progress = Callable[[float], None]
@@ -34,14 +34,11 @@ def build_shard(
 
     `changes` are settings of this worker's own, such as its device.
     """
-    from sdmvsum_data.media.decoders import Decoders
-
     job = Job.model_validate_json(job_path.read_bytes())
     config = Config(settings=override(job.config.settings, changes), models=job.config.models)
     items = {task.video.id: Item(task.video, forced=task.forced) for task in job.tasks}
     store, recipes = Store(job.dataset / CACHE), Recipes(config)
-    with Decoders(config.settings.decode) as decoders:
-        context = Context(config, decoders)
+    with open_context(config) as context:
         runs = {"probe": run_stage(STAGES["probe"], list(items.values()), context, store, lambda _: None)}
         stages_of = {}
         for task in job.tasks:
@@ -94,21 +91,13 @@ def run_stages(
     """One stage at a time over all the videos, so that one model at a time is in memory."""
     names = [name for name in STAGES if any(name in stages for stages in stages_of.values())]
     runs = {}
-    try:
-        for position, name in enumerate(names):
-            items = [
-                item
-                for item, stages in stages_of.items()
-                if name in stages and name not in item.results and not item.failure
-            ]
-            if items:
+    for position, name in enumerate(names):
 
-                def report(share: float, position: int = position) -> None:
-                    on_progress((position + share) / len(names))
+        def report(share: float, position: int = position) -> None:
+            on_progress((position + share) / len(names))
 
-                runs[name] = run_stage(STAGES[name], items, context, store, report)
-    finally:
-        context.unload()
+        if items := [item for item, stages in stages_of.items() if name in stages and item.awaits(name)]:
+            runs[name] = run_stage(STAGES[name], items, context, store, report)
     return runs
 
 

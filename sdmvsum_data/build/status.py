@@ -62,9 +62,9 @@ def show(dataset: str | Path, video_id: str) -> dict[str, Any]:
     from sdmvsum_data.dataset.reader import Dataset
 
     with closing(Dataset(dataset)) as reader:
-        if video_id not in reader and (catalog := journal.read_catalog(Path(dataset))):
-            if (entry := catalog.entries.get(video_id)) and entry.failure:
-                raise UsageError(f"{video_id!r} failed at {entry.failure.stage}: {entry.failure.error}")
+        catalog = None if video_id in reader else journal.read_catalog(Path(dataset))
+        if catalog and (entry := catalog.entries.get(video_id)) and entry.failure:
+            raise UsageError(f"{video_id!r} failed at {entry.failure.stage}: {entry.failure.error}")
         record = reader[video_id]
     details = record.details
     return {

@@ -53,7 +53,7 @@ class Entry(Frozen):
 
     @property
     def corrections_in_force(self) -> Corrections | None:
-        return self.published and self.corrections_for(self.published.file_digest)
+        return self.corrections_for(self.published.file_digest) if self.published else None
 
     def file(self, dataset: Path) -> Path:
         moved = dataset / self.relative_path

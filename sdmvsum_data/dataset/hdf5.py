@@ -13,8 +13,14 @@ from sdmvsum_data.records import Labels
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    # Files are never changed in place, so they need no locks, which NFS may lack.
-    return h5py.File(path, "r", locking=False)
+    try:
+        # Files are never changed in place, so they need no locks, which NFS may lack.
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        # HDF5 refuses that while the caller's own code has the file open in the usual way.
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")
 
 
 class _PatientFile(io.FileIO):

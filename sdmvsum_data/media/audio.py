@@ -64,7 +64,7 @@ def _runs(request: AudioRequest, rate: int, layout: str | None) -> Iterator[tupl
                 start += piece.samples
 
     for frame in _decoded(request.path):
-        seconds = expected if frame.pts is None else frame.time - request.origin_seconds
+        seconds = expected if frame.time is None else frame.time - request.origin_seconds
         frame_shape = (frame.format.name, frame.layout.name, frame.sample_rate)
         if frame_shape != shape or abs(seconds - expected) > GAP_SECONDS:
             yield from drain(last=True)

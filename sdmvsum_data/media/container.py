@@ -136,8 +136,8 @@ def read_timeline(path: Path) -> Timeline:
                 exact &= packet.pts is not None
                 torn = packet.is_corrupt
                 table.append((stamp, duration, packet.is_keyframe, not packet.is_discard))
-        stamps, durations, keyframes, shown = np.array(table, np.int64).reshape(-1, 4).T
-        keyframes, shown = keyframes > 0, shown > 0
+        columns = np.array(table, np.int64).reshape(-1, 4).T
+        (stamps, durations), (keyframes, shown) = columns[:2], columns[2:] > 0
         if not shown.any():
             raise VideoError("the file is cut off or empty: its video track has no frames")
         first = stamps[shown].min() * tick
@@ -168,7 +168,7 @@ def _check_whole(
     entries = track.index_entries
     if name == "mov" and len(entries):
         # An MP4's index says exactly where its last frame lies.
-        cut_off = entries[-1].pos + entries[-1].size > container.size
+        cut_off = entries[-1].pos + entries[-1].size > (container.size or 0)
     else:
         cut_off = promised - found > CUT_OFF_SECONDS or (torn and name != "mpegts")
     if cut_off:

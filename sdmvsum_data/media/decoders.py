@@ -17,7 +17,9 @@ from sdmvsum_data.media.frames import FrameRequest, read_frames
 from sdmvsum_data.records import Array
 from sdmvsum_data.settings import DecodeSettings
 
-Key, Request, Value = TypeVar("Key"), TypeVar("Request"), TypeVar("Value")
+Key = TypeVar("Key")
+Request = TypeVar("Request")
+Value = TypeVar("Value")
 
 BYTES_AHEAD = 32 << 20  # for each video in flight
 MOST_WORKERS = 16

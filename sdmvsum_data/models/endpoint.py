@@ -19,8 +19,6 @@ from sdmvsum_data.records import Array
 from sdmvsum_data.settings import KEY_VARIABLE, ScriptSettings
 
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1.0, 60.0
-# Each pair of frames also costs two delimiters and a time marker of at least this many tokens.
-DELIMITERS, SHORTEST_MARKER = 2, 4
 VLLM_ADVICE = (
     'Start vLLM with --trust-request-mm-kwargs and --media-io-kwargs \'{"video":{"num_frames":-1}}\'. '
     "For another server, use --set scripts.send_as=images."
@@ -33,13 +31,12 @@ class _Unreachable(VideoError):
 
 class Endpoint:
     def __init__(self, settings: ScriptSettings) -> None:
-        self.framing: Framing = PairFraming(
-            settings.visual_tokens // (2 if settings.send_as == "images" else 1)
-        )
+        self._as_images = settings.send_as == "images"  # which take twice the tokens
+        self.framing: Framing = PairFraming(settings.visual_tokens // (2 if self._as_images else 1))
         self.batch_size = settings.batch_size or 4 * settings.concurrency
         self._settings = settings
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
-        self._text_tokens: dict[str, int] = {}
+        self._costs: dict[str, tuple[int, float]] = {}
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=settings.timeout_seconds,
@@ -48,9 +45,8 @@ class Endpoint:
 
     def check(self) -> None:
         """Show the server more frames than vLLM keeps by default, before any long work."""
-        frames = [np.zeros((256, 256, 3), np.uint8)] * 40
         try:
-            self._describe(Clip(frames, range(40), 40, self._settings.prompt, 1), attempts=2)
+            self._describe(_blank(40, self._settings.prompt), attempts=2)
         except VideoError as error:
             advice = "" if isinstance(error, _Unreachable) else VLLM_ADVICE
             raise UsageError(f"scripts.endpoint cannot be used: {error}. {advice}".strip()) from None
@@ -72,25 +68,32 @@ class Endpoint:
         return results
 
     def _describe(self, clip: Clip, attempts: int) -> Description:
-        question = {"type": "text", "text": clip.prompt}
-        if clip.prompt not in self._text_tokens:
-            self._text_tokens[clip.prompt] = self._ask([question], 1, {}, attempts)[1]
-        parts, options, expected = (_as_images if self._settings.send_as == "images" else _as_video)(clip)
-        description, tokens = self._ask([*parts, question], clip.max_tokens, options, attempts)
-        if (counted := tokens - self._text_tokens[clip.prompt]) < expected:
+        if clip.prompt not in self._costs:
+            # What the server counts for the prompt, and for each frame beyond its pixels.
+            short, long = (self._ask(_blank(count, clip.prompt), attempts)[1] for count in (2, 4))
+            extra = (long - short) / 2 - self._pixel_tokens(_blank(1, clip.prompt))
+            self._costs[clip.prompt] = (2 * short - long, max(0, extra))
+        text_tokens, extra = self._costs[clip.prompt]
+        clip = clip if self._as_images else clip.paired()
+        description, tokens = self._ask(clip, attempts)
+        if tokens < (expected := text_tokens + self._pixel_tokens(clip) + len(clip.rows) * extra):
             raise VideoError(
                 f"the server dropped or shrank frames: {len(clip.rows)} frames take at least "
-                f"{expected} tokens, but it counted {counted}"
+                f"{expected:.0f} tokens, but it counted {tokens}"
             )
         return description
 
-    def _ask(
-        self, content: list[dict[str, Any]], max_tokens: int, options: dict[str, Any], attempts: int
-    ) -> tuple[Description, int]:
+    def _pixel_tokens(self, clip: Clip) -> float:
+        height, width, _ = clip.frames[0].shape
+        return float(len(clip.rows) * height * width / PairFraming.SIDE**2 / (1 if self._as_images else 2))
+
+    def _ask(self, clip: Clip, attempts: int) -> tuple[Description, int]:
+        """The answer, and how many tokens the server read."""
+        parts, options = (_images(clip), {}) if self._as_images else _video(clip)
         body = {
             "model": self._settings.model,
-            "messages": [{"role": "user", "content": content}],
-            "max_tokens": max_tokens,
+            "messages": [{"role": "user", "content": [*parts, {"type": "text", "text": clip.prompt}]}],
+            "max_tokens": clip.max_tokens,
             # Otherwise the checkpoint's sampling settings apply.
             "temperature": 0,
             "presence_penalty": 0,
@@ -141,13 +144,12 @@ def _jpeg(frame: Array) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _tokens(frame: Array) -> int:
-    return int(frame.shape[0] * frame.shape[1] // PairFraming.SIDE**2) + DELIMITERS
+def _blank(count: int, prompt: str) -> Clip:
+    return Clip([np.zeros((256, 256, 3), np.uint8)] * count, range(count), count, prompt, max_tokens=1)
 
 
-def _as_video(clip: Clip) -> tuple[list[dict[str, Any]], dict[str, Any], int]:
-    """The message's parts, the request's options, and the fewest tokens that the frames can take."""
-    clip = clip.paired()
+def _video(clip: Clip) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The message's parts, and the request's options."""
     url = "data:video/jpeg;base64," + ",".join(map(_jpeg, clip.frames))
     video = {
         "num_frames": -1,  # without it, vLLM silently keeps the first 32
@@ -156,14 +158,12 @@ def _as_video(clip: Clip) -> tuple[list[dict[str, Any]], dict[str, Any], int]:
         "total_num_frames": max(clip.video_rows, len(clip.rows)),
         "duration": float(clip.video_rows),
     }
-    options = {"media_io_kwargs": {"video": video}}
-    expected = len(clip.rows) // 2 * (_tokens(clip.frames[0]) + SHORTEST_MARKER)
-    return [{"type": "video_url", "video_url": {"url": url}}], options, expected
+    return [{"type": "video_url", "video_url": {"url": url}}], {"media_io_kwargs": {"video": video}}
 
 
-def _as_images(clip: Clip) -> tuple[list[dict[str, Any]], dict[str, Any], int]:
+def _images(clip: Clip) -> list[dict[str, Any]]:
     parts: list[dict[str, Any]] = []
     for row, frame in zip(clip.rows, clip.frames, strict=True):
         parts.append({"type": "text", "text": f"<{row:.1f} seconds>"})
         parts.append({"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{_jpeg(frame)}"}})
-    return parts, {}, sum(map(_tokens, clip.frames))
+    return parts

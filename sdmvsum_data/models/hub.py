@@ -81,7 +81,15 @@ def converted(model: Model, form: str, convert: Callable[[Path], object]) -> Pat
     return folder
 
 
+def known_folder(revision: str) -> Path | None:
+    """Where a local model of this content was last seen on this machine."""
+    note = user_cache() / "folders" / Path(revision).name
+    return Path(note.read_text()) if note.is_file() and exists(note.read_text()) else None
+
+
 def unavailable(table: str, name: str, error: Exception) -> UsageError:
+    # The hub's client wraps a refusal in advice about the network.
+    error = error.__cause__ if isinstance(error.__cause__, Exception) else error
     cause = str(error).strip().splitlines()[0] if str(error).strip() else repr(error)
     return UsageError(
         f"The model {name} cannot be had ({cause}). Choose another with --set {table}.model=NAME_OR_FOLDER."
@@ -106,7 +114,10 @@ def _pin_local(path: Path) -> Model:
     kind = "clip" if path.is_file() else _kind(_with_config(path) / "config.json")
     if path.is_dir() and not any(file for weights in WEIGHTS for file in _with_config(path).glob(weights)):
         raise FileNotFoundError("the folder has no PyTorch weights")
-    return Model(name=str(path), revision=_content_digest(path), kind=kind)
+    model = Model(name=str(path), revision=_content_digest(path), kind=kind)
+    if known_folder(model.revision) != path:
+        write_whole(user_cache() / "folders" / model.revision, model.name)
+    return model
 
 
 def _pin_hosted(name: str, revision: str | None) -> Model:

@@ -44,7 +44,7 @@ class Vad:
                 chunks = torch.from_numpy(rest).unfold(0, CONTEXT + CHUNK, CHUNK)
                 gains, envelope = _gains(chunks.std(dim=1).numpy(), envelope)
                 both = torch.stack([chunks, chunks * torch.from_numpy(gains)[:, None]], dim=1).flatten(0, 1)
-                with torch.jit.optimized_execution(False):
+                with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
                     features = self._net.encoder(self._net.stft(both)).view(len(chunks), 2, -1)
                     hidden, state = self._lstm(features, state)
                     speech = self._net.decoder.decoder(hidden.flatten(0, 1)[..., None])

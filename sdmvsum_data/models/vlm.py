@@ -1,4 +1,4 @@
-"""Describing clips with Qwen3-VL or SmolVLM2 through transformers. A frame seen before is not encoded again."""
+"""Describing clips with Qwen3-VL or SmolVLM2 through transformers, encoding each frame once."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -68,6 +68,9 @@ class Vlm(ABC):
                 text = self.processor.tokenizer.decode(tokens, skip_special_tokens=True)
                 described[index] = Description(text.strip(), finished)
         return [described[index] for index in range(len(clips))]
+
+    def forget(self) -> None:
+        self._remembered.clear()
 
     def tokens(self, clip: Clip) -> list[int]:
         """What the processor would give, without its work on the pixels."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +36,9 @@ class Item:
     forced: frozenset[str] = frozenset()  # stages to compute even if they are cached
     results: dict[str, Stored] = field(default_factory=dict)
     failure: Failure | None = None
+
+    def awaits(self, stage: str) -> bool:
+        return stage not in self.results and not self.failure
 
     def correct(self, corrections: Corrections | None) -> None:
         if corrections:
@@ -103,12 +107,24 @@ class Context:
                 raise
             except Exception as error:
                 raise hub.unavailable(table, model.name, error) from error
-        return self._held[1]  # type: ignore[no-any-return]
+        return self._held[1]
 
     def unload(self) -> None:
         if self._held:
             self._held = None
             release_memory()
+
+
+@contextmanager
+def open_context(config: Config) -> Iterator[Context]:
+    from sdmvsum_data.media.decoders import Decoders
+
+    with Decoders(config.settings.decode) as decoders:
+        context = Context(config, decoders)
+        try:
+            yield context
+        finally:
+            context.unload()
 
 
 class Stage(ABC):

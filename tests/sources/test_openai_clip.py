@@ -15,12 +15,16 @@ LAYERS = {"visual.transformer": (2, VISION), "transformer": (3, TEXT)}
 
 @pytest.fixture(scope="module")
 def state():
+    return state_dict(WORDS)
+
+
+def state_dict(words):
     shapes = {
         "visual.conv1.weight": (VISION, 3, PATCH, PATCH),
         "visual.class_embedding": (VISION,),
         "visual.positional_embedding": (10, VISION),
         "visual.proj": (VISION, SHARED),
-        "token_embedding.weight": (WORDS, TEXT),
+        "token_embedding.weight": (words, TEXT),
         "positional_embedding": (12, TEXT),
         "text_projection": (TEXT, SHARED),
         "logit_scale": (),

@@ -10,6 +10,7 @@ import numpy as np
 from sdmvsum_data.records import Array, Labels
 from sdmvsum_data.sources.formats.labelled import Labelled, checked_scores, first_of_each_shot
 from sdmvsum_data.sources.text import read_text
+from sdmvsum_data.timeline import spans_of
 
 METADATA = "metadata.csv"
 
@@ -31,7 +32,9 @@ def read_mrhisum(path: Path, file: h5py.File, youtube_ids: dict[str, str]) -> li
         with video.reading():
             scores = checked_scores(_numbers(file, f"{key}/gtscore"), "gtscore")
             shots = first_of_each_shot(_numbers(file, f"{key}/change_points"), len(scores))
-            video.labels = Labels(scores=scores, shots=shots, length=len(scores))
+            # The published summary stands, since rounding can break the knapsack's ties another way.
+            chosen = spans_of(_numbers(file, f"{key}/gt_summary")) if f"{key}/gt_summary" in file else ()
+            video.labels = Labels(scores=scores, shots=shots, chosen=tuple(chosen), length=len(scores))
         videos.append(video)
     return videos
 
