@@ -58,7 +58,7 @@ def main() -> None:
         show("Frame embeddings", 4, rows.embeddings(videos, configure(settings, ["encoder"], None), repeats))
     if "transcripts" in arguments.rows:
         turbo = {"speech.model": changes.get("speech.model", PROFILES["paper"]["speech.model"])}
-        config = configure(override(settings, turbo), ["speech"], None)
+        config = configure(override(settings, turbo), ["speech", "languages"], None)
         middle = by_length[max(0, len(videos) // 2 - 2) :][:3]
         show("Transcripts", 2, rows.transcripts(middle, arguments.speech, config, repeats))
     if "scripts" in arguments.rows:

@@ -23,10 +23,11 @@ from torch.nn import functional
 
 from sdmvsum_data.dataset.hdf5 import new_hdf5, write_record
 from sdmvsum_data.dataset.schema import Record
+from sdmvsum_data.models.device import pick_device
 from sdmvsum_model.batches import Limits, collate, pairs_of
 from sdmvsum_model.checkpoints import from_released
 from sdmvsum_model.data import Data, Item
-from sdmvsum_model.devices import Team, pick_device, spare_workers
+from sdmvsum_model.devices import Team, spare_workers
 from sdmvsum_model.networks import build_network
 from sdmvsum_model.settings import Architecture, TrainSettings, needs, resolve
 from sdmvsum_model.step import Learner, Steps

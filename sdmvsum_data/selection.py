@@ -52,3 +52,14 @@ def summary_from_scores(scores: Array, points: Array, *, last_row_weighs: bool =
     for start, length in zip(points[taken, 0], covered[taken], strict=True):
         summary[start : start + length] = True
     return summary
+
+
+def best_shots(scores: Array, shots: Array) -> Array:
+    """[n, frames] of bool from scores [n, frames] and shots [S, 2] with inclusive ends."""
+    spans = [slice(start, end + 1) for start, end in shots.astype(np.int64) if start < scores.shape[1]]
+    weights = np.array([scores[:, span].shape[1] for span in spans])
+    values = np.stack([scores[:, span].mean(axis=1, dtype=np.float64) for span in spans], axis=1)
+    chosen = np.zeros(scores.shape, bool)
+    for span, taken in zip(spans, knapsack(weights, values, budget(scores.shape[1])).T, strict=True):
+        chosen[:, span] |= taken[:, None]
+    return chosen

@@ -52,6 +52,10 @@ class SpeechSettings(Frozen):
     batch_size: NonNegativeInt = 0
 
 
+class LanguageSettings(Frozen):
+    model: Text = "openai/whisper-tiny"  # finds where the language changes
+
+
 class TranslateSettings(Frozen):
     model: Text = "facebook/nllb-200-distilled-1.3B"
 
@@ -89,6 +93,7 @@ class Settings(Frozen):
     encoder: EncoderSettings = EncoderSettings()
     scripts: ScriptSettings = ScriptSettings()
     speech: SpeechSettings = SpeechSettings()
+    languages: LanguageSettings = LanguageSettings()
     translate: TranslateSettings = TranslateSettings()
     captions: CaptionSettings = CaptionSettings()
     audio: AudioSettings = AudioSettings()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -31,5 +32,7 @@ def _in_a_flow(plan: Plan) -> RunReport:
     own_server = os.environ.get("PREFECT_API_URL")
     with nullcontext(own_server) if own_server else temporary_server() as url:
         from sdmvsum_flows.local import run_in_flow
+
+        import_module("torchvision")  # The stages need it, and the server takes as long to start.
 
         return run_in_flow(plan, url)

@@ -1,5 +1,6 @@
 """Running a plan's shards on this machine: in this process, or in one process for each GPU."""
 
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -37,6 +38,7 @@ def run_in_flow(plan: Plan, api_url: str) -> RunReport:
         try:
             return build_here()
         finally:
+            logging.getLogger("EventsWorker").setLevel(logging.ERROR)
             EventsWorker.drain_all()  # while the server is still there
 
 

@@ -31,23 +31,6 @@ class Description(Frozen):
     progress: str | None = None  # the trainer's own JSON
 
 
-def shareable(config: Config | None) -> Config | None:
-    """A dataset's configuration without the paths and the server of the machine that built it."""
-    if config is None:
-        return None
-    tree = config.model_dump()
-    tree["settings"]["scripts"]["endpoint"] = ""
-    tree["settings"]["device"] = "auto"
-    for name, table in tree["settings"].items():
-        if isinstance(table, dict) and "model" in table:
-            pinned = config.models.get(name)
-            if (pinned and pinned.is_local) or table["model"].startswith(("/", ".", "~")):
-                table["model"] = Path(table["model"]).name or "local"
-    for name, model in config.models.items():
-        tree["models"][name]["name"] = model.public_name
-    return Config.model_validate(tree)
-
-
 def save(path: Path, tensors: Mapping[str, Tensor], description: Description) -> None:
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_whole(path, safetensors.torch.save(on_cpu, {_KEY: description.model_dump_json()}))

@@ -1,7 +1,6 @@
 """Where a network runs: its device, and the other processes of a `torchrun` or `accelerate launch`."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,33 +10,17 @@ import torch
 from torch import Tensor, distributed
 
 from sdmvsum_data.errors import UsageError
+from sdmvsum_data.machine import cores
+from sdmvsum_data.models.device import pick_device
 
 T = TypeVar("T")
-
-
-def pick_device(name: str) -> torch.device:
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    if not re.fullmatch(r"auto|cuda(:\d+)?", name):
-        raise UsageError(f"The device must be auto, cpu, cuda or cuda:N, but is {name!r}.")
-    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
-    if index >= torch.cuda.device_count():
-        raise UsageError(f"There is no device cuda:{index}: torch sees {torch.cuda.device_count()} GPUs.")
-    return torch.device("cuda", index)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def spare_workers(device: torch.device) -> int:
     """How many loader processes can run without taking cores from the training itself."""
     if device.type == "cpu":
         return 0
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-    return max(0, min(4, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+    return max(0, min(4, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import torch
 
 from sdmvsum_data.dataset.schema import Record
 from sdmvsum_data.errors import UsageError
+from sdmvsum_data.models.device import pick_device
 from sdmvsum_data.records import Array
 from sdmvsum_model.batches import Limits, collate, micro_batches, pairs_of
 from sdmvsum_model.checkpoints import Description, load_network
-from sdmvsum_model.devices import pick_device
 from sdmvsum_model.networks import Network
 from sdmvsum_model.scoring import Scorer
 from sdmvsum_model.settings import needs

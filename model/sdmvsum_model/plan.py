@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sdmvsum_data.console import say
+from sdmvsum_data.dataset.card import public_config
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.files import digest
 from sdmvsum_data.records import SPLITS
-from sdmvsum_model.checkpoints import Description, shareable
+from sdmvsum_model.checkpoints import Description
 from sdmvsum_model.data import Data, Item
 from sdmvsum_model.settings import Architecture, TrainSettings, needs
 
@@ -101,5 +102,6 @@ def make_plan(splits: Mapping[str, Sequence[Item]], settings: TrainSettings) -> 
     architecture = Architecture(
         model=settings.model, network=settings.network, embedding_width=width, audio_width=audio_width
     )
-    description = Description(architecture=architecture, config=shareable(first.data.config))
+    config = public_config(first.data.config) if first.data.config else None
+    description = Description(architecture=architecture, config=config)
     return Plan(settings, splits, description, has_summaries=axes == 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.records import Array
-from sdmvsum_data.selection import budget, knapsack, summary_from_scores
+from sdmvsum_data.selection import best_shots, budget, summary_from_scores
 
 METRICS = ("f1", "kendall_tau", "spearman_rho")
 # F1 is in percent. A metric that does not apply is absent, and one that is undefined is None.
@@ -27,17 +27,6 @@ def top_rows(scores: Array) -> Array:
     chosen = scores >= np.sort(scores)[..., length - 1 - rank, None]
     # In a video of a few seconds the rank alone selects over a quarter, and that is no tie.
     return np.asarray(chosen & (chosen.sum(-1, keepdims=True) <= max(MOST_SELECTED * length, rank + 1)))
-
-
-def best_shots(scores: Array, shots: Array) -> Array:
-    """[n, frames] of bool from scores [n, frames] and shots [S, 2] with inclusive ends."""
-    spans = [slice(start, end + 1) for start, end in shots.astype(np.int64) if start < scores.shape[1]]
-    weights = np.array([scores[:, span].shape[1] for span in spans])
-    values = np.stack([scores[:, span].mean(axis=1, dtype=np.float64) for span in spans], axis=1)
-    chosen = np.zeros(scores.shape, bool)
-    for span, taken in zip(spans, knapsack(weights, values, budget(scores.shape[1])).T, strict=True):
-        chosen[:, span] |= taken[:, None]
-    return chosen
 
 
 def correlations(pairs: Iterable[tuple[Array, Array]]) -> Metrics:

@@ -10,6 +10,7 @@ from sdmvsum_data.console import say
 from sdmvsum_data.dataset.schema import Config, Record
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.records import Array, Model
+from sdmvsum_data.shots import unit_rows
 
 
 class Scorer(ABC):
@@ -74,11 +75,11 @@ class SimilarityScorer(Scorer):
         return [self._score(record) for record in records]
 
     def _score(self, record: Record) -> Array:
-        frames = _directions(record.arrays["video_embeddings"])
-        speech = _directions(record.arrays.get("aligned_transcripts", np.zeros_like(frames)))
+        frames = unit_rows(record.arrays["video_embeddings"])
+        speech = unit_rows(record.arrays.get("aligned_transcripts", np.zeros_like(frames)))
         spoken = speech.any(axis=1)
         evidence = np.zeros((len(record.script_embeddings), len(frames)))
-        for row, script in zip(evidence, map(_directions, record.script_embeddings), strict=True):
+        for row, script in zip(evidence, map(unit_rows, record.script_embeddings), strict=True):
             if len(script):
                 seen = frames @ script.T
                 seen = (seen - seen.mean(axis=0)).max(axis=1)
@@ -96,11 +97,6 @@ def load_scorer(checkpoint: str | Path | None, device: str = "auto") -> Scorer:
     from sdmvsum_model.inference import NetworkScorer
 
     return NetworkScorer.load(Path(checkpoint), device)
-
-
-def _directions(vectors: Array) -> Array:
-    vectors = vectors.astype(np.float64)
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
 def _named(model: Model) -> str:

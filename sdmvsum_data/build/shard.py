@@ -65,7 +65,7 @@ def build_shard(
                 layout=item.labels.layout or ("summaries" if "gtscores" in record.arrays else None),
                 model_labelled="auto_summaries" in item.results,
             )
-    changed = [task for task in job.tasks if _differs(published.get(task.video.id), task.entry.published)]
+    changed = [task for task in job.tasks if _needs_writing(task, published.get(task.video.id))]
     shard = None
     if changed or job.drops:
         try:
@@ -115,10 +115,12 @@ def _record(item: Item) -> Record | None:
         return None
 
 
-def _differs(new: Published | None, old: Published | None) -> bool:
-    return new is not None and (
-        old is None or (new.checksum, new.labels_digest) != (old.checksum, old.labels_digest)
-    )
+def _needs_writing(task: Task, new: Published | None) -> bool:
+    """A reprocessed video is always written, which also mends a record that was damaged in its shard."""
+    old = task.entry.published
+    if new is None or old is None:
+        return new is not None
+    return bool(task.forced) or (new.checksum, new.labels_digest) != (old.checksum, old.labels_digest)
 
 
 def _entry(task: Task, item: Item, published: Mapping[str, Published]) -> Entry:

@@ -28,6 +28,7 @@ from sdmvsum_data.sources.splits import read_splits
 
 T = TypeVar("T")
 MOST_OPEN_SHARDS = 64
+METADATA_BYTES = 1 << 17
 
 
 class Dataset:
@@ -151,7 +152,13 @@ class Dataset:
         if path not in self._files:
             if len(self._files) >= MOST_OPEN_SHARDS:
                 self._files.popitem(last=False)[1].close()
-            self._files[path] = open_hdf5(path)
+            self._files[path] = file = open_hdf5(path)
+            # HDF5 would let each open file's metadata cache grow to 32 MB.
+            if path != self.index:
+                cache = file.id.get_mdc_config()
+                cache.set_initial_size = True
+                cache.initial_size = cache.min_size = cache.max_size = METADATA_BYTES
+                file.id.set_mdc_config(cache)
         self._files.move_to_end(path)
         return self._files[path]
 

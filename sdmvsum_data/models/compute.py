@@ -9,6 +9,7 @@ from transformers.utils import logging
 
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.machine import devices
+from sdmvsum_data.models.device import has_bfloat16, pick_device
 from sdmvsum_data.settings import Settings
 
 logging.disable_progress_bar()
@@ -21,12 +22,9 @@ class Compute:
 
     @classmethod
     def of(cls, settings: Settings) -> "Compute":
-        name = devices(settings.device)[0]
-        device = torch.device(name)
+        device = pick_device(devices(settings.device)[0])
         if device.type == "cuda":
-            if (device.index or 0) >= torch.cuda.device_count():
-                raise UsageError(f"device is {name}, but there are {torch.cuda.device_count()} CUDA devices.")
-            torch.cuda.set_device(device.index or 0)
+            torch.cuda.set_device(device)
         return cls(device, exact=settings.precision == "float32")
 
     @property
@@ -37,11 +35,9 @@ class Compute:
     def dtype(self) -> torch.dtype:
         if self.exact:
             return torch.float32
-        if self.on_gpu:
-            return (
-                torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-            )
-        return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        if has_bfloat16(self.device):
+            return torch.bfloat16
+        return torch.float16 if self.on_gpu else torch.float32
 
     @property
     def encoder_dtype(self) -> torch.dtype:

@@ -29,7 +29,7 @@ def load(architecture: Any, model: Model, folder: Path, compute: Compute) -> Any
         str(converted(model, f"ctranslate2-{precision}", convert)),
         device=compute.device.type,
         device_index=compute.device.index or 0,
-        compute_type="float32" if compute.exact else "default",
+        compute_type=precision,
         intra_threads=torch.get_num_threads(),
     )
 

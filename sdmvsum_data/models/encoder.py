@@ -50,7 +50,7 @@ class FrameEncoder:
         normalise = runtime.normaliser(processor, compute)
         example = torch.zeros(2, self.size[1], self.size[0], 3, dtype=torch.uint8)
         self._forward = runtime.encoder(
-            model, "image", lambda dtype: _ImageTower(folder, dtype, normalise), example, compute
+            model, "image", lambda dtype: _ImageTower(folder, dtype, normalise), [example], compute
         )
 
     def __call__(self, pictures: Sequence[Array]) -> list[Array]:
@@ -64,7 +64,7 @@ class TextEncoder:
         *self._opening, self._closing = self._tokenizer("").input_ids
         example = torch.tensor(self._rows("a picture") * 2)
         self._forward = runtime.encoder(
-            model, "text", lambda dtype: _TextTower(folder, dtype), example, compute
+            model, "text", lambda dtype: _TextTower(folder, dtype), [example], compute
         )
 
     def __call__(self, sentences: Sequence[str]) -> list[Array]:

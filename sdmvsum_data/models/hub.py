@@ -18,6 +18,7 @@ KINDS = {
     "encoder": ("clip", "siglip"),
     "scripts": ("qwen3_vl", "qwen3_vl_moe", "smolvlm"),
     "speech": ("whisper", "whisper-turbo"),
+    "languages": ("whisper",),
     "translate": ("m2m_100", "whisper"),
     "audio": ("wav2vec2",),
 }

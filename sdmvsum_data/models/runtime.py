@@ -1,9 +1,9 @@
-"""The one seam to a faster runtime: fixed-shape encoders run in OpenVINO on processors with bf16."""
+"""The one seam to a faster runtime: encoders run in OpenVINO on processors with bf16."""
 
 import importlib.util
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from sdmvsum_data.models.compute import Compute
 from sdmvsum_data.models.hub import converted
 from sdmvsum_data.records import Model
 
-Forward = Callable[[torch.Tensor], torch.Tensor]
+Forward = Callable[..., torch.Tensor]
 Load = Callable[[torch.dtype], torch.nn.Module]
 
 
@@ -22,18 +22,22 @@ def has_fast_runtime(compute: Compute) -> bool:
     return on_bf16_cpu and importlib.util.find_spec("openvino") is not None
 
 
-def encoder(model: Model, part: str, load: Load, example: torch.Tensor, compute: Compute) -> Forward:
-    """A function from batches like `example` to float32 outputs. `load` gives the torch module."""
+def encoder(
+    model: Model, part: str, load: Load, examples: Sequence[torch.Tensor], compute: Compute
+) -> Forward:
+    """From inputs like `examples`, of any length on their first axis, to float32 outputs."""
     if not has_fast_runtime(compute):
         module = load(compute.encoder_dtype).to(compute.device)
-        return torch.inference_mode()(lambda batch: module(batch.to(compute.device)).float())
+        return torch.inference_mode()(lambda *inputs: module(*(x.to(compute.device) for x in inputs)).float())
 
     openvino = _import_openvino()
 
     def convert(folder: Path) -> None:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            shape = [-1, *example.shape[1:]]
-            graph = openvino.convert_model(load(torch.float32).eval(), example_input=example, input=[shape])
+            shapes = [[-1, *example.shape[1:]] for example in examples]
+            graph = openvino.convert_model(
+                load(torch.float32).eval(), example_input=tuple(examples), input=shapes
+            )
         openvino.save_model(graph, folder / "model.xml", compress_to_fp16=True)
 
     folder = converted(model, f"{part}-openvino-{openvino.__version__.split('-')[0]}", convert)
@@ -43,7 +47,7 @@ def encoder(model: Model, part: str, load: Load, example: torch.Tensor, compute:
         "ENABLE_CPU_PINNING": False,
     }
     request = openvino.Core().compile_model(folder / "model.xml", "CPU", options).create_infer_request()
-    return lambda batch: torch.from_numpy(request.infer([batch.numpy()])[0])
+    return lambda *inputs: torch.from_numpy(request.infer([x.numpy() for x in inputs])[0])
 
 
 def _import_openvino() -> Any:

@@ -1,24 +1,23 @@
 """From windows of speech to sentences: languages, second tries, and what is not to be believed."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
+from sdmvsum_data.models.language_splitter import LanguageSplitter
 from sdmvsum_data.models.whisper import Decoding, Whisper
 from sdmvsum_data.records import Array, Sentence, Span
 from sdmvsum_data.speech_windows import Piece, Window
 from sdmvsum_data.text import has_words, split_sentences
 
-# A piece has a language of its own only if it is this long and Whisper is this sure.
-OWN_LANGUAGE_SECONDS, OWN_LANGUAGE_PROBABILITY = 1.5, 0.7
 DOUBTFUL_LOG_PROBABILITY, DOUBTFUL_LANGUAGE_PROBABILITY = -0.7, 0.5
 # Whisper's own rule for a window without speech.
 SILENT_LOG_PROBABILITY, SILENT_PROBABILITY = -1.0, 0.6
 SKIPPED_SECONDS = 2.4
-SECOND_TRY_BEAMS = 5
+SURE_OF_LANGUAGE = 0.95  # below it, a thinned window is encoded in full
+TRIES = 3
 
 
 @dataclass
@@ -28,27 +27,38 @@ class Heard:
 
 
 class Transcriber:
-    def __init__(self, whisper: Whisper, beam_size: int, *, translates: bool) -> None:
-        self._whisper, self._beam_size, self._translates = whisper, beam_size, translates
+    def __init__(self, whisper: Whisper, split: LanguageSplitter, beams: int, *, translates: bool) -> None:
+        self._whisper, self._split, self._beams, self._translates = whisper, split, beams, translates
 
-    def __call__(self, windows: Sequence[Window], tries: int = 3) -> list[Heard]:
-        """A window with two languages, a loop or skipped speech comes back in parts, `tries` deep."""
-        states = self._whisper.encode([window.samples for window in windows])
+    def __call__(self, windows: Sequence[Window]) -> list[Heard]:
+        parts = [(index, part) for index, split in enumerate(self._split(windows)) for part in split]
+        return self._gathered([Heard() for _ in windows], parts, TRIES)
+
+    def _gathered(self, heard: list[Heard], parts: Sequence[tuple[int, Window]], tries: int) -> list[Heard]:
+        """Add what each part holds to the window that it came from."""
+        if parts:
+            for (index, _), part in zip(parts, self._hear([part for _, part in parts], tries), strict=True):
+                heard[index].sentences += part.sentences
+                heard[index].dropped += part.dropped
+        return heard
+
+    def _hear(self, windows: Sequence[Window], tries: int) -> list[Heard]:
+        """A window with a loop or with skipped speech is heard again in parts."""
+        states = self._whisper.encode([window.samples for window in windows], thin=tries == TRIES)
+        spoken = []
+        for index, window in enumerate(windows):
+            language, probability = self._language(window, states[index])
+            if probability < SURE_OF_LANGUAGE and tries == TRIES and self._whisper.is_thinned(window.samples):
+                [states[index]] = self._whisper.encode([window.samples])
+                language, probability = self._language(window, states[index])
+            spoken.append((language, probability))
         heard = [Heard() for _ in windows]
         again: list[tuple[int, Window]] = []
-        spoken: dict[int, tuple[str, float]] = {}
-        for index, window in enumerate(windows):
-            groups = self._by_language(window, states[index], may_split=tries > 1)
-            if len(groups) > 1:
-                again += [(index, Window(pieces)) for pieces, _ in groups.values()]
-            else:
-                [(language, (_, probability))] = groups.items()
-                spoken[index] = (language, probability)
-
-        languages = [language for language, _ in spoken.values()]
-        decodings = self.decode(states[list(spoken)], languages, "transcribe")
-        for (index, (language, probability)), decoding in zip(spoken.items(), decodings, strict=True):
-            window = windows[index]
+        decodings = self._whisper.decode(
+            states, [language for language, _ in spoken], "transcribe", self._beams
+        )
+        for index, (window, decoding) in enumerate(zip(windows, decodings, strict=True)):
+            language, probability = spoken[index]
             if not decoding.looped:
                 heard[index].sentences, skipped = self._read(window, states[index], decoding, language)
                 if probability < DOUBTFUL_LANGUAGE_PROBABILITY:
@@ -60,46 +70,10 @@ class Transcriber:
                 again += [(index, Window(pieces, window.language)) for pieces in halves]
             else:
                 heard[index].dropped = [(piece.start_seconds, piece.end_seconds) for piece in window.pieces]
+        return self._gathered(heard, again, tries - 1)
 
-        if again:
-            for (index, _), part in zip(again, self([window for _, window in again], tries - 1), strict=True):
-                heard[index].sentences += part.sentences
-                heard[index].dropped += part.dropped
-        return heard
-
-    def decode(self, states: Array, languages: Sequence[str], task: str) -> list[Decoding]:
-        if not languages:
-            return []
-        decodings = self._whisper.decode(states, languages, task, self._beam_size)
-        for index, decoding in enumerate(decodings):
-            if decoding.looped and self._beam_size < SECOND_TRY_BEAMS:
-                [decodings[index]] = self._whisper.decode(
-                    states[index, None], [languages[index]], task, SECOND_TRY_BEAMS
-                )
-        return decodings
-
-    def _by_language(
-        self, window: Window, states: Array, *, may_split: bool
-    ) -> dict[str, tuple[list[Piece], float]]:
-        """The window's pieces and Whisper's confidence, by language."""
-        if window.language:
-            return {window.language: (list(window.pieces), 1.0)}
-        overall: Counter[str] = Counter()
-        sure = {}
-        for index, (start, end) in enumerate(pairwise(window.edges)):
-            probabilities = self._whisper.languages(states, start, end)
-            overall.update({name: p * (end - start) / window.edges[-1] for name, p in probabilities.items()})
-            best = max(probabilities, key=probabilities.__getitem__)
-            if end - start >= OWN_LANGUAGE_SECONDS and probabilities[best] >= OWN_LANGUAGE_PROBABILITY:
-                sure[index] = best
-        if len(set(sure.values())) < 2 or not may_split:
-            [(language, probability)] = overall.most_common(1)
-            return {language: (list(window.pieces), probability)}
-        groups: dict[str, tuple[list[Piece], float]] = {}
-        for piece in window.pieces:
-            nearest = min(sure, key=lambda index: _gap(piece, window.pieces[index]))
-            groups.setdefault(sure[nearest], ([], OWN_LANGUAGE_PROBABILITY))[0].append(piece)
-        return groups
+    def _language(self, window: Window, states: Array) -> tuple[str, float]:
+        return (window.language, 1) if window.language else self._whisper.languages(states).most_common(1)[0]
 
     def _read(
         self, window: Window, states: Array, decoding: Decoding, language: str
@@ -112,7 +86,7 @@ class Transcriber:
         cues = window.sentences(decoding.text, times, language)
         english: Sequence[str | None] = [cue.text if language == "en" else None for cue in cues]
         if language != "en" and self._translates:
-            [translation] = self._whisper.decode(states[None], [language], "translate", self._beam_size)
+            [translation] = self._whisper.decode(states[None], [language], "translate", self._beams)
             english = _paired([cue.text for cue in cues], translation) or english
         doubtful = decoding.log_probability < DOUBTFUL_LOG_PROBABILITY
         sentences = [
@@ -125,10 +99,6 @@ class Transcriber:
             if piece.seconds > SKIPPED_SECONDS and not ((start + 0.5 < times) & (times < end - 0.5)).any()
         ]
         return sentences, skipped
-
-
-def _gap(first: Piece, second: Piece) -> float:
-    return max(first.start_seconds - second.end_seconds, second.start_seconds - first.end_seconds)
 
 
 def _doubted(sentence: Sentence) -> Sentence:

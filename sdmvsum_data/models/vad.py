@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 import torch
@@ -91,3 +92,8 @@ def _utterances(segments: list[tuple[int, int]]) -> list[list[tuple[int, int]]]:
             groups.append([])
         groups[-1].append(segment)
     return groups
+
+
+@cache
+def load_vad() -> Vad:
+    return Vad()

@@ -1,5 +1,6 @@
 """Whisper's steps on CTranslate2: encode a window once, then detect, write and time its text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import ctranslate2
 import numpy as np
 import torch
+from torch.nn.functional import gelu
 from transformers import AutoTokenizer, WhisperFeatureExtractor
 
 from sdmvsum_data.media.audio import SAMPLE_RATE
@@ -16,8 +18,10 @@ from sdmvsum_data.models.compute import Compute, load_pretrained
 from sdmvsum_data.records import Array, Model
 from sdmvsum_data.text import is_loop
 
-STATES_PER_SECOND = 50
+STATES, STATES_PER_SECOND = 1500, 50
+PADDING_STEP = 7
 MOST_TOKENS = 440  # the decoder has 448 positions
+SECOND_TRY_BEAMS = 5
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,14 @@ class _Encoder(torch.nn.Module):
         super().__init__()
         self.encoder = load_pretrained(WhisperModel, folder, dtype).encoder
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        return self.encoder(features.to(self.encoder.dtype)).last_hidden_state  # type: ignore[no-any-return]
+    def forward(self, features: torch.Tensor, kept: torch.Tensor, log_weights: torch.Tensor) -> torch.Tensor:
+        """Only the `kept` positions pass the layers, and attention counts each as often as its weight."""
+        encoder = self.encoder
+        hidden = gelu(encoder.conv2(gelu(encoder.conv1(features)))).transpose(1, 2)
+        hidden = (hidden + encoder.embed_positions.weight).index_select(1, kept)
+        for layer in encoder.layers:
+            hidden = layer(hidden, log_weights[None, None, None])
+        return encoder.layer_norm(hidden)  # type: ignore[no-any-return]
 
 
 class Whisper:
@@ -51,9 +61,10 @@ class Whisper:
         self._device = str(compute.device)
         self._fast_encoder = None
         if runtime.has_fast_runtime(compute):
-            example = torch.zeros(1, self._extractor.feature_size, self._extractor.nb_max_frames)
+            spectrogram = torch.zeros(1, self._extractor.feature_size, self._extractor.nb_max_frames)
+            examples = [spectrogram, torch.arange(64), torch.zeros(64)]
             self._fast_encoder = runtime.encoder(
-                model, "encoder", lambda dtype: _Encoder(folder, dtype), example, compute
+                model, "speech", lambda dtype: _Encoder(folder, dtype), examples, compute
             )
 
     def knows(self, language: str) -> bool:
@@ -61,25 +72,48 @@ class Whisper:
             return language == "en"
         return f"<|{language}|>" in self._tokenizer.get_added_vocab()
 
-    def encode(self, windows: Sequence[Array]) -> Array:
-        """[windows, 1500, width], from each window's samples."""
+    def is_thinned(self, window: Array) -> bool:
+        return self._fast_encoder is not None and len(_positions(window, thin=True)) < STATES
+
+    def encode(self, windows: Sequence[Array], *, thin: bool = False) -> Array:
+        """[windows, 1500, width], from each window's samples.
+
+        With `thin`, the fast runtime computes only every seventh state of the silence that pads a window.
+        The words come out the same, but the language is told less surely. No padding at all makes loops.
+        """
         features = self._extractor(
             list(windows), sampling_rate=SAMPLE_RATE, return_tensors="pt", device=self._device
         ).input_features
         if self._fast_encoder:
-            return torch.cat([self._fast_encoder(window[None]) for window in features]).numpy()
+            states = []
+            for window, spectrogram in zip(windows, features, strict=True):
+                kept = _positions(window, thin=thin)
+                weights = kept.diff(prepend=torch.tensor([-1]))
+                states.append(
+                    self._fast_encoder(spectrogram[None], kept, weights.log()).repeat_interleave(weights, 1)
+                )
+            return torch.cat(states).numpy()
         return np.array(self._model.encode(_view(features.numpy()), to_cpu=True))
 
-    def languages(self, states: Array, start_seconds: float, end_seconds: float) -> dict[str, float]:
-        """Each language's probability in a part of a window. The decoder is shown only that part."""
+    def languages(self, states: Array) -> Counter[str]:
+        """Each language's probability, from a window's states or a stretch of them."""
         if not self._model.is_multilingual:
-            return {"en": 1.0}
-        part = states[int(start_seconds * STATES_PER_SECOND) : int(end_seconds * STATES_PER_SECOND) + 1]
+            return Counter(en=1)
         # CTranslate2 would take as many states as there are mel bands for a spectrogram.
-        part = part[:-1] if len(part) == self._extractor.feature_size else part
-        return {token[2:-2]: p for token, p in self._model.detect_language(_view(part[None]))[0]}
+        states = states[:-1] if len(states) == self._extractor.feature_size else states
+        return Counter({token[2:-2]: p for token, p in self._model.detect_language(_view(states[None]))[0]})
 
-    def decode(self, states: Array, languages: Sequence[str], task: str, beam_size: int) -> list[Decoding]:
+    def decode(self, states: Array, languages: Sequence[str], task: str, beams: int) -> list[Decoding]:
+        """A window that loops gets a second try with more beams."""
+        decodings = self._decode(states, languages, task, beams)
+        for index, decoding in enumerate(decodings):
+            if decoding.looped and beams < SECOND_TRY_BEAMS:
+                [decodings[index]] = self._decode(
+                    states[index, None], [languages[index]], task, SECOND_TRY_BEAMS
+                )
+        return decodings
+
+    def _decode(self, states: Array, languages: Sequence[str], task: str, beam_size: int) -> list[Decoding]:
         prompts = [self._prompt(language, task, "<|notimestamps|>") for language in languages]
         results = self._model.generate(
             _view(states),
@@ -112,6 +146,12 @@ class Whisper:
     def _prompt(self, language: str, task: str, *rest: str) -> list[int]:
         choices = [f"<|{language}|>", f"<|{task}|>"] if self._model.is_multilingual else []
         return list(self._tokenizer.convert_tokens_to_ids(["<|startoftranscript|>", *choices, *rest]))
+
+
+def _positions(window: Array, *, thin: bool) -> torch.Tensor:
+    whole = (len(window) // SAMPLE_RATE + 2) * STATES_PER_SECOND if thin else STATES
+    padding = range(STATES - 1, whole - 1, -PADDING_STEP)
+    return torch.tensor([*range(min(whole, STATES)), *reversed(padding)])
 
 
 def _view(array: Array) -> Any:

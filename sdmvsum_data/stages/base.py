@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from sdmvsum_data.batching import release_memory
 from sdmvsum_data.dataset.catalog import Corrections, Failure
@@ -87,7 +87,7 @@ class Context:
 
     def __init__(self, config: Config, decoders: "Decoders") -> None:
         self.config, self.settings, self.decoders = config, config.settings, decoders
-        self._held: tuple[object, Any] | None = None
+        self._held: dict[tuple[Model, object], object] = {}
 
     @cached_property
     def compute(self) -> "Compute":
@@ -95,23 +95,24 @@ class Context:
 
         return Compute.of(self.settings)
 
-    def load(self, table: str, make: "Callable[[Model, Path, Compute], T]") -> T:
-        """The model that the settings' table names, as `make` loads it. The one before is let go."""
+    def load(self, table: str, make: "Callable[[Model, Path, Compute], T]", *, small: bool = False) -> T:
+        """The model that the settings' table names, as `make` loads it. A large one displaces the others."""
         model = self.config.models[table]
-        if self._held is None or self._held[0] != (model, make):
-            self.unload()
+        if (model, make) not in self._held:
+            if not small:
+                self.unload()
             folder = hub.fetch(table, model)
             try:
-                self._held = ((model, make), make(model, folder, self.compute))
+                self._held[model, make] = make(model, folder, self.compute)
             except UsageError:
                 raise
             except Exception as error:
                 raise hub.unavailable(table, model.name, error) from error
-        return self._held[1]
+        return cast(T, self._held[model, make])
 
     def unload(self) -> None:
         if self._held:
-            self._held = None
+            self._held.clear()
             release_memory()
 
 

@@ -1,7 +1,6 @@
 """Timed sentences, each with its language: from Silero VAD and Whisper, or from the user's subtitles."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from sdmvsum_data.batching import Batcher, across
@@ -28,7 +27,7 @@ def _translates_too(config: Config) -> bool:
 
 
 class SpeechStage(Stage):
-    name, tables, settings = "speech", ("speech",), ("speech.beam_size",)
+    name, tables, settings = "speech", ("speech", "languages"), ("speech.beam_size",)
 
     def applies(self, labels: Labels, settings: Settings) -> bool:
         return "transcripts" not in settings.skip and labels.subtitles is None
@@ -41,16 +40,17 @@ class SpeechStage(Stage):
 
     def compute(self, items: Sequence[Item], context: Context) -> Outcomes:
         from sdmvsum_data.media.audio import SAMPLE_RATE
+        from sdmvsum_data.models.language_splitter import LanguageSplitter
         from sdmvsum_data.models.transcriber import Heard, Transcriber
-        from sdmvsum_data.models.vad import Vad
+        from sdmvsum_data.models.vad import load_vad
         from sdmvsum_data.models.whisper import Whisper
         from sdmvsum_data.speech_windows import Piece, Window, pack
         from sdmvsum_data.stages.sound import Sound, listen
 
-        vad, settings = cache(Vad), context.settings.speech
+        settings = context.settings.speech
 
         def windows(item: Item, sound: Sound) -> Iterator[Window]:
-            segments, language = vad().segments(sound.blocks()), item.labels.language
+            segments, language = load_vad().segments(sound.blocks()), item.labels.language
             if segments and language and not context.load("speech", Whisper).knows(language):
                 raise VideoError(f"{settings.model} does not know the language {language!r}")
             pieces = (Piece.levelled(start / SAMPLE_RATE, sound[start:end]) for start, end in segments)
@@ -58,8 +58,9 @@ class SpeechStage(Stage):
 
         def load() -> Batcher[Window, Heard]:
             whisper, translates = context.load("speech", Whisper), _translates_too(context.config)
+            splitter = LanguageSplitter(context.load("languages", Whisper, small=True))
             size = context.compute.batch_size(settings.batch_size, cpu=16, gpu=32)
-            return Batcher(Transcriber(whisper, settings.beam_size, translates=translates), size)
+            return Batcher(Transcriber(whisper, splitter, settings.beam_size, translates=translates), size)
 
         return each(across(listen(items, context, windows), load), _from_windows)
 

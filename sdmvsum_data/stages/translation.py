@@ -59,13 +59,11 @@ def _by_text(items: Sequence[Item], context: Context) -> Translations:
 
 def _by_sound(items: Sequence[Item], context: Context) -> Translations:
     from sdmvsum_data.media.audio import SAMPLE_RATE
-    from sdmvsum_data.models.transcriber import Transcriber
     from sdmvsum_data.models.whisper import Whisper
     from sdmvsum_data.speech_windows import Piece
     from sdmvsum_data.stages.sound import Sound, listen
 
     whisper = context.load("translate", Whisper)
-    transcriber = Transcriber(whisper, beam_size=1, translates=False)
 
     def cuts(item: Item, sound: Sound) -> Iterator[tuple[Array, str] | None]:
         for sentence in _untranslated(item):
@@ -79,8 +77,8 @@ def _by_sound(items: Sequence[Item], context: Context) -> Translations:
     def translate(batch: Sequence[tuple[Array, str] | None]) -> list[str | None]:
         if not (audible := [cut for cut in batch if cut]):
             return [None] * len(batch)
-        states = whisper.encode([samples for samples, _ in audible])
-        decodings = iter(transcriber.decode(states, [language for _, language in audible], "translate"))
+        states = whisper.encode([samples for samples, _ in audible], thin=True)
+        decodings = iter(whisper.decode(states, [language for _, language in audible], "translate", beams=1))
         return [d.text if cut and not (d := next(decodings)).looped else None for cut in batch]
 
     size = context.compute.batch_size(context.settings.speech.batch_size, cpu=16, gpu=32)

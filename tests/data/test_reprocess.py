@@ -1,5 +1,6 @@
 import shutil
 
+import h5py
 import pytest
 
 from sdmvsum_data.build.status import show, status
@@ -17,6 +18,15 @@ def test_one_video_touches_only_its_shard(built, monkeypatch):
     assert ours in opened
     assert theirs not in opened
     assert theirs.stat().st_mtime_ns == written
+    assert checksums(built) == before
+
+
+def test_a_record_damaged_in_its_shard_is_mended(built):
+    before = checksums(built)
+    with h5py.File(built / "dataset.h5", "r+") as file:
+        file["a/video_embeddings"][0] = 0
+    assert checksums(built) != before
+    reprocess(built, "a")
     assert checksums(built) == before
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sdmvsum_data.errors import UsageError
+from sdmvsum_flows.commands.options import AsJson, Splits
 
 if TYPE_CHECKING:
     from sdmvsum_data.report.site import Score
@@ -13,14 +14,12 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 Data = Annotated[Path, typer.Argument(metavar="DATASET", help="A dataset folder, or a released .h5 file.")]
-Splits = Annotated[Path | None, typer.Option(help="A split file, in place of the dataset's own.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 MOST_FAULTS = 200
 
 
 @app.command()
-def validate(dataset: Data, splits: Splits = None, as_json: Json = False) -> None:
+def validate(dataset: Data, splits: Splits = None, as_json: AsJson = False) -> None:
     """Check links, checksums, shapes, values, splits, and footage shared between splits."""
     from sdmvsum_data.console import say
     from sdmvsum_data.dataset.validate import validate
@@ -69,7 +68,7 @@ def report(
 def wer(
     dataset: Annotated[Path, typer.Argument(help="A dataset folder.")],
     references: Annotated[Path, typer.Argument(help="<id>.txt, <id>.srt or <id>.vtt, or a folder of them.")],
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Measure the transcripts' word error rate against reference texts."""
     from sdmvsum_data.console import say, some

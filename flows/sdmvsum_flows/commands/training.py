@@ -8,23 +8,17 @@ from typing import Annotated, Any
 
 import typer
 
+from sdmvsum_flows.commands.options import AsJson, ConfigFile, Set, Splits
+
 app = typer.Typer()
 
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A dataset folder, or a released or eccv16 .h5 file.")
 ]
 Out = Annotated[Path, typer.Option(metavar="RUN", help="A new or empty folder for checkpoints and figures.")]
-Splits = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A split file, in place of the data's own.")
-]
 Fold = Annotated[int | None, typer.Option(help="Which fold of the split file, counted from 0.")]
 Epochs = Annotated[int | None, typer.Option(help="By default 50, or 20 for mfst.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in --out from its last checkpoint.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Settings, as for --set.")]
-Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as network.heads=4.")
-]
-Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")]
 Run = Annotated[Path, typer.Argument(help="A finished run, or a file saved from `evaluate --json`.")]
 
 
@@ -37,9 +31,9 @@ def train(
     fold: Fold = None,
     epochs: Epochs = None,
     resume: Resume = False,
-    config: Config = None,
-    assignments: Assignments = None,
-    as_json: Json = False,
+    config: ConfigFile = None,
+    assignments: Set = [],
+    as_json: AsJson = False,
 ) -> None:
     """Train a network, keep the best checkpoint by validation F1, and test it."""
     from sdmvsum_data.settings import parse_assignments
@@ -53,7 +47,7 @@ def train(
         fold=fold,
         epochs=epochs,
         resume=resume,
-        settings=parse_assignments(assignments or []),
+        settings=parse_assignments(assignments),
         config=config,
     )
     best = f"Best checkpoint, from epoch {result['best_epoch']}: {out / 'best.safetensors'}"
@@ -84,7 +78,7 @@ def evaluate(
     ] = False,
     seed: Annotated[int, typer.Option(help="For --random.")] = 0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    as_json: Json = False,
+    as_json: AsJson = False,
 ) -> None:
     """Measure F1, Kendall's tau and Spearman's rho of a checkpoint or a baseline."""
     from sdmvsum_model import evaluation, results
@@ -106,7 +100,7 @@ def evaluate(
 
 
 @app.command()
-def compare(first: Run, second: Run, as_json: Json = False) -> None:
+def compare(first: Run, second: Run, as_json: AsJson = False) -> None:
     """Test whether two runs differ, by a paired t-test over their test videos."""
     from sdmvsum_model import results
 
@@ -128,9 +122,9 @@ def cross_validate(
     ] = None,
     epochs: Epochs = None,
     resume: Resume = False,
-    config: Config = None,
-    assignments: Assignments = None,
-    as_json: Json = False,
+    config: ConfigFile = None,
+    assignments: Set = [],
+    as_json: AsJson = False,
 ) -> None:
     """Train and test over five folds, as on TVSum and SumMe, and print the mean and spread."""
     from sdmvsum_data.settings import parse_assignments
@@ -145,7 +139,7 @@ def cross_validate(
         splits=splits,
         epochs=epochs,
         resume=resume,
-        settings=parse_assignments(assignments or []),
+        settings=parse_assignments(assignments),
         config=config,
     )
     tables = map(results.describe, [result, *result["baselines"].values()])

@@ -12,7 +12,7 @@ from sdmvsum_data.dataset.schema import Record
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.files import write_whole
 from sdmvsum_data.records import Array
-from sdmvsum_data.selection import budget, knapsack
+from sdmvsum_data.selection import best_shots
 from sdmvsum_data.shots import detect_shots
 
 
@@ -42,7 +42,9 @@ def _arrays(record: Record) -> dict[str, Array]:
     arrays = record.arrays
     if "frame_shots" in arrays:
         picks, shots = arrays["picks"], arrays["frame_shots"]
-        users = arrays["user_summary"] if "user_summary" in arrays else _chosen(arrays["user_scores"], shots)
+        users = (
+            arrays["user_summary"] if "user_summary" in arrays else best_shots(arrays["user_scores"], shots)
+        )
     else:
         starts = np.array(_shot_starts(record))
         picks, users = np.arange(record.num_rows), record.summaries
@@ -73,10 +75,3 @@ def _shot_starts(record: Record) -> list[int]:
     if record.details and record.details.shots:
         return list(record.details.shots)
     return list(detect_shots(record.arrays["video_embeddings"]))
-
-
-def _chosen(ratings: Array, shots: Array) -> Array:
-    """[users, frames] of bool: each user's ratings through the knapsack, as the TVSum protocol has it."""
-    lengths = shots[:, 1] - shots[:, 0] + 1
-    values = np.add.reduceat(ratings.astype(np.float64), shots[:, 0], axis=1) / lengths
-    return np.repeat(knapsack(lengths, values, budget(ratings.shape[1])), lengths, axis=1)

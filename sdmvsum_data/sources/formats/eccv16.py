@@ -35,7 +35,7 @@ def _protocol(path: Path, group: h5py.Group) -> Literal["tvsum", "summe"]:
 
 def _labels(group: h5py.Group, protocol: Literal["tvsum", "summe"]) -> Labels:
     """Its scores stand at the file's own picks, until `on_timeline` moves them to seconds."""
-    summaries = np.sign(group["user_summary"][()])
+    summaries = np.sign(group["user_summary"][()].astype(float))
     annotators = annotated(protocol, summaries, chosen=True).annotators
     assert annotators
     scores = checked_scores(group["gtscore"][()].ravel(), "gtscore")

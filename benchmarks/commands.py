@@ -1,0 +1,44 @@
+"""The commands on single videos, small and large: python -m benchmarks.commands
+
+The profile is `small`. The large videos are generated and have no labels, so no VLM runs on them.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.processes import sdmvsum
+from tests.videos import RATE, clock_picture, load_sound, write_video
+
+TOUR = Path(__file__).parents[1] / "demo/videos/tour.mp4"
+
+
+def main(folder: Path) -> None:
+    # Three hours of slides, ten seconds of them narrated in every ten minutes.
+    speech = np.pad(load_sound(TOUR)[: 10 * RATE], (0, 590 * RATE))
+    sound = [(start, speech) for start in range(0, 10_800, 600)]
+    long = write_video(
+        folder / "long.mp4", 10_800, fps=1, picture=lambda t: clock_picture(int(t // 30)), sound=sound
+    )
+    large = write_video(folder / "4k.mp4", 20, fps=10, size=(3840, 2160), options={"preset": "ultrafast"})
+    (folder / "one.jsonl").write_text(f'{{"video": "{TOUR}", "summaries": [[[15, 20]]]}}')
+    small = ["--profile", "small"]
+    summarize = ["--script", "A cat.", "--out", folder / "summary.mp4", *small]
+    for title, arguments in {
+        "`--help`": ["--help"],
+        "`build` of one 30 s video": ["build", folder / "one.jsonl", "--out", folder / "one", *small],
+        "The same again": ["build", folder / "one.jsonl", "--out", folder / "one"],
+        "`reprocess` of it": ["reprocess", folder / "one", "tour"],
+        "`summarize` of a 30 s video": ["summarize", shutil.copy(TOUR, folder), *summarize],
+        "`build` of three hours of slides": ["build", long, "--out", folder / "long", *small],
+        "`build` of 20 s of 4K": ["build", large, "--out", folder / "4k", *small],
+        "`summarize` of 20 s of 4K": ["summarize", large, *summarize],
+    }.items():
+        print(f"| {title} | {sdmvsum(*arguments)} |", flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))
