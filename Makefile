@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+VIDEOS ?= demo/videos
+SMALL_NETWORK := --set learning_rate=1e-3 --set network.width=64 --set network.feedforward=128 \
+	--set network.encoder_layers=1 --set network.decoder_layers=1
 
-.PHONY: install lint test
+.PHONY: install demo lint test bench
 
 install: .venv/installed
 
@@ -10,6 +13,14 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
+demo: install
+	$(BIN)/sdmvsum build demo/manifest.jsonl --out demo/out/dataset --profile small
+	rm -rf demo/out/run
+	$(BIN)/sdmvsum train demo/out/dataset --out demo/out/run --epochs 30 $(SMALL_NETWORK)
+	$(BIN)/sdmvsum summarize demo/videos/tour.mp4 --script "A cat looks at the camera." --budget 5s \
+		--checkpoint demo/out/run/best.safetensors --out demo/out/summary.mp4
+	$(BIN)/sdmvsum report demo/out/dataset --out demo/out/report
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -17,3 +28,8 @@ lint: install
 
 test: install
 	$(BIN)/pytest
+
+# The peers need FFmpeg's programs and libraries. OPTIONS go to the benchmark: see its --help.
+bench: install
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
+	$(BIN)/python -m benchmarks "$(VIDEOS)" $(OPTIONS)

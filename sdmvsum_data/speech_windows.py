@@ -9,12 +9,13 @@ import numpy as np
 
 from sdmvsum_data.media.audio import SAMPLE_RATE
 from sdmvsum_data.records import Array, Cue
-from sdmvsum_data.text import LONGEST_PAUSE_SECONDS, UNSPACED, has_words, sentence_starts
+from sdmvsum_data.text import LONGEST_PAUSE_SECONDS, UNSPACED, has_words, is_finished, sentence_starts
 
 WINDOW_SECONDS = 30
 LEVEL = 0.1  # root mean square: -20 dB
 # Word times are this uncertain, so a sentence that reaches less far into a piece is not in it.
 EDGE_SECONDS = 0.45
+UNPUNCTUATED_PAUSE_SECONDS = 0.6
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,14 @@ class Window:
     def sentences(self, text: str, times: Array, language: str) -> list[Cue]:
         """Split the window's text. `times` holds when each character starts in the window, and the end."""
         starts = sentence_starts(text, language)
+        # Whisper sometimes writes a whole window without punctuation. Then only pauses show the sentences.
+        longest = (
+            LONGEST_PAUSE_SECONDS if len(starts) > 1 or is_finished(text) else UNPUNCTUATED_PAUSE_SECONDS
+        )
         pauses = [
             index + 1
             for index, (piece, following) in enumerate(pairwise(self.pieces))
-            if following.start_seconds - piece.end_seconds > LONGEST_PAUSE_SECONDS
+            if following.start_seconds - piece.end_seconds > longest
         ]
         cuts = np.maximum.accumulate(
             [0, *(_cut(text, times, starts, self.edges[p], language) for p in pauses)]

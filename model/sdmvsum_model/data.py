@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sdmvsum_data.console import say, some
+from sdmvsum_data.dataset.journal import read_catalog
 from sdmvsum_data.dataset.reader import Dataset
-from sdmvsum_data.dataset.schema import Record
+from sdmvsum_data.dataset.schema import SPLITS_FILE, Record
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.records import SPLITS, Array
 from sdmvsum_data.sources.published import read_labels
@@ -48,6 +49,13 @@ class Data:
     def splits(self, fold: int | None = None) -> dict[str, list[str]]:
         listed = self.dataset.splits_file
         return self.present(read_splits(listed, fold) if listed else self.dataset.splits)
+
+    def is_split_by_hash(self) -> bool:
+        """Whether the splits in use are the ones that a build drew, untouched."""
+        catalog = read_catalog(self.path) if self.path.is_dir() else None
+        drawn = catalog is not None and not any(entry.split for entry in catalog.entries.values())
+        own_file = self.dataset.splits_file == self.dataset.index.with_name(SPLITS_FILE)
+        return catalog is not None and drawn and own_file and catalog.splits() == self.dataset.splits
 
     def present(self, splits: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
         """The splits without the videos that are not in the data, which is usual with YouTube datasets."""

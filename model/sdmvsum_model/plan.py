@@ -12,6 +12,8 @@ from sdmvsum_model.checkpoints import Description
 from sdmvsum_model.data import Data, Item
 from sdmvsum_model.settings import Architecture, TrainSettings, needs
 
+HASHED_SHARE = 0.1
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -51,6 +53,8 @@ def hold_out(ids: Sequence[str], count: int, seed: object) -> tuple[list[str], l
 def fill_splits(data: Data, splits: Mapping[str, list[str]], holdout: float) -> dict[str, list[Item]]:
     """Give each empty split its share of the training videos, or say how to."""
     filled = dict(splits)
+    if not holdout and not all(splits.values()) and data.is_split_by_hash():
+        holdout = HASHED_SHARE  # Nobody chose these splits, and with few videos chance leaves one empty.
     for name in ("test", "val"):
         if holdout and not filled[name]:
             count = max(1, round(holdout * len(splits["train"])))

@@ -31,6 +31,7 @@ from sdmvsum_data.timeline import spans_of
 from sdmvsum_model.scoring import Scorer, load_scorer
 
 SHORTEST_SPLIT_SECONDS = 4
+LEAST_FILLED = 0.8
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,13 @@ def choose(scores: Array, shots: Sequence[int], budget: int) -> Array:
     lengths = np.diff(starts, append=len(scores))
     # A shot's total, not its mean as in evaluation, which would favour the shortest shots.
     totals = np.add.reduceat(np.asarray(scores, float) + 1e-9, starts)
-    return np.repeat(knapsack(lengths, totals, budget), lengths)
+    taken, means = knapsack(lengths, totals, budget), totals / lengths
+    # Shots that only fill up the budget, nearer the video's usual score than its best, may stay out.
+    for shot in np.argsort(means):
+        filler = taken[shot] and means[shot] < (np.median(scores) + means.max()) / 2
+        if filler and lengths[taken].sum() - lengths[shot] >= LEAST_FILLED * budget:
+            taken[shot] = False
+    return np.repeat(taken, lengths)
 
 
 def _budget_rows(budget: str, length: int) -> int:

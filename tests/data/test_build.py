@@ -15,6 +15,7 @@ from sdmvsum_data.build.status import show, status
 from sdmvsum_data.dataset.validate import validate
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.models.encoder import FrameEncoder
+from sdmvsum_model.training import train
 from tests.building import (
     DEMO,
     build,
@@ -189,6 +190,19 @@ def test_ids_stay_as_typed_and_inside_the_dataset(tiny, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "videos"]
     with h5py.File(tmp_path / "out/dataset.h5") as file:
         assert {name: file[name]["n_frames"][()] for name in file} == dict.fromkeys(ids, 8)
+
+
+def test_training_fills_a_split_that_the_hash_left_empty_but_not_one_that_the_user_did(
+    built, manifest, tmp_path
+):
+    small = {"network.encoder_layers": 1, "network.decoder_layers": 0}
+    assert 0 in status(built).splits.values()
+    train(built, tmp_path / "run", epochs=1, settings=small)
+    assert list(map(len, json.loads((tmp_path / "run/splits.json").read_text()).values())) == [1, 1, 1]
+    (tmp_path / "splits.json").write_text('{"train": ["a", "b", "c"]}')
+    build(manifest, built, splits=tmp_path / "splits.json")
+    with pytest.raises(UsageError, match="is empty"):
+        train(built, tmp_path / "other", epochs=1, settings=small)
 
 
 def test_automatic_summaries_differ_and_are_marked(tiny, tmp_path):

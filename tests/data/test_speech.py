@@ -116,6 +116,12 @@ def test_words_without_a_full_stop_do_not_stretch_over_a_pause():
     ]
 
 
+def test_a_short_pause_ends_a_sentence_only_where_there_is_no_punctuation():
+    window = Window([Piece(1, silence(2)), Piece(4, silence(2))])
+    for text, count in ((" one two three four", 2), (" One two three fou.", 1)):
+        assert len(window.sentences(text, np.interp(range(20), [0, 9, 19], [0.1, 2.1, 3.9]), "en")) == count
+
+
 def subtitled(folder, name, *texts, **fields):
     write_video(folder / f"{name}.mp4", 9, fps=1)
     cues = (
