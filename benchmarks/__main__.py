@@ -50,7 +50,7 @@ def main() -> None:
     by_length = sorted(videos, key=lambda path: read_timeline(path).num_rows)
     print("| Work | Peer | Ours | Ratio (spread) | Must reach | Quality |\n|---|---|---|---|---|---|")
 
-    from benchmarks import rows, training, whole_build
+    from benchmarks import rows, training
 
     if "frames" in arguments.rows:
         show("Frames at 1 fps", 1.5, rows.frames(videos, configure(settings, [], None), repeats))
@@ -72,6 +72,8 @@ def main() -> None:
     if "training" in arguments.rows:
         show("Training step", 3 if device == "cpu" else 10, Measurement(**training.measure(device, repeats)))
     if "build" in arguments.rows:
+        from benchmarks import whole_build
+
         config = configure(settings, ["encoder", "scripts", "speech"], None)
         options = [f"--set={key}={value}" for key, value in changes.items()]
         turns = {"ours": repeats, "best": repeats, "plain": arguments.plain_repeats}

@@ -60,7 +60,7 @@ class Vlm:
     def __init__(self, folder: Path, dtype: torch.dtype, compute: Compute) -> None:
         self.processor = AutoProcessor.from_pretrained(folder, padding_side="left")
         self.model = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=dtype, device_map=str(compute.device)
+            folder, dtype=dtype, device_map=str(compute.device), use_kernels=False
         )
 
     def describe(

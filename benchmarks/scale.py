@@ -27,16 +27,17 @@ from sdmvsum_data.timeline import spans_of
 ROWS, WIDTH = 120, 16
 OPEN = "import sys; from sdmvsum_data.dataset.reader import Dataset; data = Dataset(sys.argv[1]); data[0]"
 EPOCH = """
+import random
 import sys
 from sdmvsum_model.batches import Limits
 from sdmvsum_model.data import Data
-from sdmvsum_model.plan import fill_splits, make_plan, shuffled
+from sdmvsum_model.plan import fill_splits, make_plan
 from sdmvsum_model.settings import TrainSettings
 from sdmvsum_model.step import Steps
 import torch
 data = Data(sys.argv[1])
 plan = make_plan(fill_splits(data, data.splits(), 0), TrainSettings())
-videos = shuffled(plan.splits["train"], 0)
+videos = random.Random(0).sample(plan.splits["train"], len(plan.splits["train"]))
 steps = [videos[first : first + 4] for first in range(0, len(videos), 4)]
 for _ in Steps(steps, plan.needs, Limits.of(torch.device("cpu"), 0)).load(0, pin=False):
     pass

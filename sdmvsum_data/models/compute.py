@@ -50,7 +50,10 @@ class Compute:
 
 def load_pretrained(architecture: Any, folder: Path, dtype: torch.dtype, device: object = "cpu") -> Any:
     placement = {} if str(device) == "cpu" else {"device_map": str(device)}
-    model, report = architecture.from_pretrained(folder, dtype=dtype, output_loading_info=True, **placement)
+    # On a GPU, transformers would otherwise download kernels from the hub and run them.
+    model, report = architecture.from_pretrained(
+        folder, dtype=dtype, output_loading_info=True, use_kernels=False, **placement
+    )
     # transformers fills missing weights at random. wav2vec2's mask vector serves only its training.
     if missing := sorted(key for key in report["missing_keys"] if "masked_spec_embed" not in key):
         raise UsageError(f"{folder} lacks {len(missing)} of the model's weights, such as {missing[0]}.")
