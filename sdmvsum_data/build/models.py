@@ -27,10 +27,11 @@ def configure(settings: Settings, tables: Collection[str], recorded: Config | No
     for table in hub.KINDS:
         name = getattr(settings, table).model
         old = recorded.models.get(table) if recorded else None
-        served = table == "scripts" and bool(settings.scripts.endpoint)
-        if served:
+        # A local folder that is about to be used is looked at again, since its files can change.
+        look_again = old and old.is_local and table in tables and hub.exists(name)
+        if table == "scripts" and settings.scripts.endpoint:
             models[table] = Model(name=name, revision=digest(name), kind=SERVED)
-        elif old and old.name == name and old.kind != SERVED and not (old.is_local and hub.exists(name)):
+        elif old and old.name == name and old.kind != SERVED and not look_again:
             models[table] = old
         elif table in tables:
             try:

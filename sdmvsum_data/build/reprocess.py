@@ -30,7 +30,8 @@ def plan_reprocess(
     """`scripts` maps a summary's number, from 0, to its corrected text. None stands for the only summary."""
     check_stages(stages)
     planner = Planner(Path(dataset))
-    settings = (planner.before or journal.require_catalog(planner.dataset)).config.settings
+    recorded = (planner.before or journal.require_catalog(planner.dataset)).config
+    settings = recorded.settings
     chosen = list(dict.fromkeys([video_ids] if isinstance(video_ids, str) else video_ids))
     known = list(planner.entries)
     if unknown := [f"{name!r}.{suggestion(name, known)}" for name in chosen if name not in planner.entries]:
@@ -60,7 +61,13 @@ def plan_reprocess(
     used = {name for video in planner.videos.values() for name in stages_for(video.labels, settings)}
     if planner.videos and (unused := [name for name in stages if name not in used]):
         raise UsageError(f"These videos have no {unused[0]} stage. Theirs are: {', '.join(sorted(used))}.")
-    plan = planner.plan(planner.configure(settings, local=False), forced)
+    config = planner.configure(settings, local=False)
+    if changed := [model.name for table, model in recorded.models.items() if config.models[table] != model]:
+        raise UsageError(
+            f"{changed[0]} has changed since the dataset was built. Run its `sdmvsum build` again, "
+            "so that all videos get the new model."
+        )
+    plan = planner.plan(config, forced)
     planner.check_models(plan)
     return plan
 

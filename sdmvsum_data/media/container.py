@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from sdmvsum_data.errors import VideoError
+from sdmvsum_data.media import heartbeat
 from sdmvsum_data.records import Array
 
 # Only formats that hold their own media. Playlists (hls, concat, dash) would open other files and URLs.
@@ -80,6 +81,7 @@ def packets(container: InputContainer, *tracks: Stream) -> Packets:
     shift: dict[int, int] = {}
     reached: dict[int, int] = {}
     for packet in container.demux(tracks) if tracks else container.demux():
+        heartbeat.beat()
         if not packet.size:
             continue
         if packet.dts is not None:

@@ -100,7 +100,7 @@ class Decoders:
 
     def stream(
         self,
-        function: Callable[[Request, int], Iterator[Value | None]],
+        function: Callable[[Request, int], Iterator[Value]],
         requests: Iterable[tuple[Key, Request]],
     ) -> Iterator[tuple[Key, Iterator[Value]]]:
         """Run `function(request, threads)` for each request, and give each one's values in order.

@@ -9,6 +9,7 @@ import av
 import numpy as np
 
 from sdmvsum_data.errors import VideoError
+from sdmvsum_data.media import heartbeat
 from sdmvsum_data.media.container import open_video, read_timeline, video_track
 from sdmvsum_data.media.frames import frames_at
 from sdmvsum_data.records import Probe
@@ -23,8 +24,7 @@ class ProbeRequest:
     max_pixels: int
 
 
-def probe(request: ProbeRequest, threads: int = 1) -> Iterator[Probe | None]:
-    """Yields None while it works, to show that it is alive, and then the result."""
+def probe(request: ProbeRequest, threads: int = 1) -> Iterator[Probe]:
     with open_video(request.path) as container:
         track = video_track(container)
         _check_limits(request, (container.duration or 0) / av.time_base, track.width, track.height)
@@ -37,7 +37,7 @@ def probe(request: ProbeRequest, threads: int = 1) -> Iterator[Probe | None]:
     with request.path.open("rb") as file:
         while block := file.read(HASHED_AT_ONCE):
             state.update(block)
-            yield None
+            heartbeat.beat()
     yield Probe(
         file_digest=state.hexdigest(),
         origin_seconds=timeline.origin_seconds,
@@ -50,7 +50,7 @@ def probe(request: ProbeRequest, threads: int = 1) -> Iterator[Probe | None]:
     )
 
 
-def declared_seconds(path: Path, threads: int = 1) -> Iterator[float | None]:
+def declared_seconds(path: Path, threads: int = 1) -> Iterator[float]:
     """The video track's length, from the header where that gives it."""
     with open_video(path) as container:
         track = video_track(container)

@@ -5,9 +5,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from sdmvsum_data.errors import VideoError
+from sdmvsum_data.media import heartbeat
 
 
 def serve(connection: Connection) -> None:
+    heartbeat.listeners.append(lambda: connection.send((False, None)))
     while True:
         function, request, threads = connection.recv()
         failure = None

@@ -117,8 +117,7 @@ def generate(
         memory.column.add_(1)
 
     on_gpu = model.device.type == "cuda"
-    # Mixtures of experts choose their work on the host, which a graph cannot record.
-    advance = _replayed(step) if on_gpu and "moe" not in model.config.model_type else step
+    advance = _replayed(step) if on_gpu else step
     stops = torch.tensor(list(stop_tokens), device=model.device)
     written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)
     rows = torch.arange(len(prompts), device=model.device)

@@ -16,7 +16,7 @@ from sdmvsum_data.records import Model
 # The model types that each table of the settings can run.
 KINDS = {
     "encoder": ("clip", "siglip"),
-    "scripts": ("qwen3_vl", "qwen3_vl_moe", "smolvlm"),
+    "scripts": ("qwen3_vl", "smolvlm"),
     "speech": ("whisper", "whisper-turbo"),
     "languages": ("whisper",),
     "translate": ("m2m_100", "whisper"),

@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoProcessor
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.media.frames import FrameRequest, read_frames
 from sdmvsum_data.models import hub, runtime
-from sdmvsum_data.models.compute import Compute
+from sdmvsum_data.models.compute import Compute, load_pretrained
 from sdmvsum_data.models.encoder import TextEncoder
 from sdmvsum_data.records import Model
 from tests.building import DEMO, build, records, write_manifest
@@ -110,3 +110,10 @@ def test_openvino_cannot_report_its_use():
     if not runtime.has_fast_runtime(Compute(CPU, exact=False)):
         pytest.skip("OpenVINO is not used on this processor")
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip().endswith("telemetry_stub")
+
+
+def test_no_kernels_are_fetched_from_the_hub(tiny, monkeypatch):
+    asked, real = {}, AutoModel.from_pretrained
+    monkeypatch.setattr(AutoModel, "from_pretrained", lambda *a, **k: asked.update(k) or real(*a, **k))
+    load_pretrained(AutoModel, tiny["encoder.model"], torch.float32)
+    assert asked["use_kernels"] is False

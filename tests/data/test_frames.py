@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import time
+import tracemalloc
 from fractions import Fraction
 
 import av
@@ -10,7 +12,7 @@ import numpy as np
 import pytest
 
 from sdmvsum_data.errors import VideoError
-from sdmvsum_data.media.container import read_timeline, video_track
+from sdmvsum_data.media.container import open_video, packets, read_timeline, video_track
 from sdmvsum_data.media.decoders import Decoders
 from sdmvsum_data.media.frames import FrameRequest, read_frames
 from sdmvsum_data.media.probe import ProbeRequest, probe
@@ -146,7 +148,60 @@ def test_colours_survive(tmp_path, layout, matrix, tag, full, height):
     np.testing.assert_allclose(pictures(path, height=height)[0][16, 16], colour[0, 0], atol=4)
 
 
-def test_cover_art_and_other_tracks_are_passed_over(tmp_path):
+def test_high_dynamic_range_is_brought_to_an_ordinary_picture(tmp_path):
+    def prepare(video):
+        video.pix_fmt, video.codec_context.color_trc, video.codec_context.color_primaries = (
+            "yuv420p10le",
+            16,
+            9,
+        )
+
+    # PQ puts a dim 5 nits at a quarter of its range, and paper white at 58%. Unmapped, both look grey.
+    shades = np.full((64, 128, 3), 64, np.uint8)
+    shades[:, 64:] = 148
+    [picture] = pictures(write_video(tmp_path / "a.mp4", 1, picture=lambda _: shades, prepare=prepare))
+    assert picture[32, 32, 1] < 64 < 180 < picture[32, 96, 1]
+
+
+def test_cover_art_is_passed_over(tmp_path):
+    with av.open(tmp_path / "a.mp4", "w") as file:
+        cover = file.add_stream("png", rate=1, width=256, height=256, pix_fmt="rgb24")
+        cover.disposition = av.stream.Disposition.attached_pic
+        video = file.add_stream("mpeg4", rate=1, width=64, height=64)
+        for track in (cover, video):
+            frame = av.VideoFrame.from_ndarray(np.zeros((track.height, track.width, 3), np.uint8), "rgb24")
+            file.mux(track.encode(frame) + track.encode(None))
+    assert [picture.shape for picture in pictures(tmp_path / "a.mp4")] == [(64, 64, 3)]
+
+
+def test_4k_frames_wait_in_bounded_memory(tmp_path):
+    path = write_video(tmp_path / "a.mp4", 2, fps=1, size=(3840, 2160), options={"preset": "ultrafast"})
+    tracemalloc.start()
+    with Decoders(DecodeSettings()) as decoders:
+        for _, frames in decoders.frames([(path, FrameRequest(path, [0] * 20 + [1] * 20))]):
+            time.sleep(1.5)  # A slow model: the decoder could be far ahead by now.
+            assert [read_clock(picture) for picture in frames] == [0] * 20 + [100] * 20
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 3840 * 2160 * 3
+
+
+def slow_disk(request, threads):
+    with open_video(request.path) as container:
+        for _ in packets(container):
+            time.sleep(0.1)
+    return read_frames(request, threads)
+
+
+def test_slow_progress_is_no_hang(tmp_path):
+    request = FrameRequest(write_video(tmp_path / "a.mp4", 5), [4])
+    with Decoders(DecodeSettings(timeout_seconds=4)) as decoders:
+        assert [
+            list(map(read_clock, frames)) for _, frames in decoders.stream(slow_disk, [(0, request)])
+        ] == [[400]]
+
+
+def test_the_default_track_is_taken(tmp_path):
     with av.open(tmp_path / "a.mkv", "w") as file:
         tracks = [file.add_stream("mpeg4", rate=1, width=64, height=64) for _ in range(2)]
         tracks[1].disposition = av.stream.Disposition.default

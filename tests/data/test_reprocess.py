@@ -39,6 +39,15 @@ def test_a_stage_is_redone_with_what_depends_on_it(built):
     }
 
 
+def test_a_model_folder_that_has_changed_reaches_all_videos_or_none(built, manifest, tiny, tmp_path):
+    model = shutil.copytree(tiny["scripts.model"], tmp_path / "qwen")
+    assert computed(build(manifest, built, {"scripts.model": str(model)})) == {}, "the same files, elsewhere"
+    (model / "notes.txt").write_text("fine-tuned")
+    with pytest.raises(UsageError, match="has changed since"):
+        reprocess(built, "a")
+    assert computed(build(manifest, built))["scripts"] == 3
+
+
 def test_mistakes_get_a_suggestion(built):
     with pytest.raises(UsageError, match="Did you mean scripts"):
         reprocess(built, "a", stages=["script"])
