@@ -4,6 +4,7 @@ import importlib.util
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +47,15 @@ def encoder(
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         "ENABLE_CPU_PINNING": False,
     }
-    request = openvino.Core().compile_model(folder / "model.xml", "CPU", options).create_infer_request()
+    request = _core().compile_model(folder / "model.xml", "CPU", options).create_infer_request()
     return lambda *inputs: torch.from_numpy(request.infer([x.numpy() for x in inputs])[0])
+
+
+@cache
+def _core() -> Any:
+    # Each Core sets its own signal stack, and when freed puts back the one before, which may be gone by then.
+    # The next signal would be written over whatever lies there. So there is one Core, and it stays.
+    return _import_openvino().Core()
 
 
 def _import_openvino() -> Any:

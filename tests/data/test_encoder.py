@@ -1,5 +1,7 @@
 """Embeddings equal what transformers gives for the picture and the sentence."""
 
+import ctypes
+import gc
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -117,3 +119,21 @@ def test_no_kernels_are_fetched_from_the_hub(tiny, monkeypatch):
     monkeypatch.setattr(AutoModel, "from_pretrained", lambda *a, **k: asked.update(k) or real(*a, **k))
     load_pretrained(AutoModel, tiny["encoder.model"], torch.float32)
     assert asked["use_kernels"] is False
+
+
+def test_freeing_models_in_any_order_leaves_the_signal_stack_alone(tiny):
+    def signal_stack():
+        stack = (ctypes.c_size_t * 3)()
+        ctypes.CDLL(None).sigaltstack(None, stack)
+        return stack[0]
+
+    model = hub.pin("encoder", tiny["encoder.model"])
+    encoders, stacks = [], set()
+    for _ in range(2):
+        encoders.append(TextEncoder(model, hub.fetch("encoder", model), Compute(CPU, exact=False)))
+        stacks.add(signal_stack())
+    while encoders:
+        del encoders[0]
+        gc.collect()
+        stacks.add(signal_stack())
+    assert len(stacks) == 1

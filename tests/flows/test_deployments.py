@@ -114,9 +114,9 @@ def test_the_shard_of_a_killed_worker_is_run_again(cluster, tiny, tmp_path):
     manifest, out = labelled_videos(tmp_path / "videos"), tmp_path / "cluster"
     (tmp_path / "videos/c.mp4").write_bytes(b"")
     settings = tiny | {"shard_size": 2}
-    parent = cluster.start(
-        "build-dataset", source=str(manifest), out=str(out), settings=settings, silence_seconds=40
-    )
+    # One shard at a time, so that the worker that is decoding is the first shard's.
+    timing = {"silence_seconds": 45, "max_in_flight": 1}
+    parent = cluster.start("build-dataset", source=str(manifest), out=str(out), settings=settings, **timing)
     wait_for(lambda: list(out.glob("cache/frames/*/*.safetensors")))
     kill_tree(wait_for(lambda: next(filter(decoding, cluster.gpu_workers), None)))
     build(manifest, tmp_path / "local", settings)
