@@ -14,7 +14,6 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 ATTENTION = "sdmvsum"
-STEPS_BETWEEN_CHECKS = 4  # on a GPU, where looking at the tokens makes it wait
 
 
 @dataclass(frozen=True)
@@ -30,21 +29,23 @@ class _Memory:
 
     def __init__(self, model: Any, lengths: Sequence[int], new_tokens: int) -> None:
         layers, heads, width = _cache_shape(model)
-        self.prompt_end = max(lengths)
-        columns = -(-(self.prompt_end + new_tokens) // 64) * 64  # attention kernels want aligned rows
-        options = {"dtype": model.dtype, "device": model.device}
-        self.cache = [torch.zeros(2, len(lengths), heads, columns, width, **options) for _ in range(layers)]
-        self.mask = torch.full((len(lengths), 1, 1, columns), -torch.inf, **options)
-        for row, length in enumerate(lengths):
-            self.mask[row, ..., self.prompt_end - length : self.prompt_end] = 0
-        self.column = torch.tensor([self.prompt_end], device=model.device)
-        self.visible = slice(None)
+        self.end = max(lengths)  # the columns before it are filled
+        shape = (2, len(lengths), heads, self.end + new_tokens, width)
+        self.cache = [torch.zeros(shape, dtype=model.dtype, device=model.device) for _ in range(layers)]
+        self.starts = torch.tensor([self.end - length for length in lengths], device=model.device)
         self.reading: int | None = None  # the row whose prompt is being read
 
     def keep(self, rows: torch.Tensor) -> None:
-        self.mask = self.mask[rows]
+        self.starts = self.starts[rows]
         for layer, cache in enumerate(self.cache):
             self.cache[layer] = cache[:, rows]
+
+    def advance(self) -> None:
+        """Make room for one more token."""
+        self.end += 1
+        self.visible = slice(int(self.starts.min()), self.end)
+        columns = torch.arange(self.visible.start, self.end, device=self.starts.device)
+        self.mask = columns >= self.starts[:, None, None, None]
 
 
 def _cache_shape(model: Any) -> tuple[int, int, int]:
@@ -71,20 +72,19 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     keys, values = memory.cache[module.layer_idx]
     batch, heads, length, width = query.shape
+    columns = slice(memory.end - length, memory.end)
     if memory.reading is not None:
-        columns = slice(memory.prompt_end - length, memory.prompt_end)
         keys[memory.reading, :, columns], values[memory.reading, :, columns] = key[0], value[0]
         key, value = (part.repeat_interleave(heads // key.shape[1], dim=1) for part in (key, value))
         read = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scaling)
         return read.transpose(1, 2), None
-    keys.index_copy_(2, memory.column, key)
-    values.index_copy_(2, memory.column, value)
+    keys[:, :, columns], values[:, :, columns] = key, value
     # Heads that share a key pass as several queries of one head, so the cache is read once.
     written = scaled_dot_product_attention(
         query.reshape(batch, key.shape[1], -1, width),
         keys[:, :, memory.visible],
         values[:, :, memory.visible],
-        memory.mask[..., memory.visible],
+        memory.mask,
         scale=scaling,
     )
     return written.reshape(batch, 1, heads, width), None
@@ -107,17 +107,7 @@ def generate(
         tokens[row] = model(**inputs, use_cache=False, logits_to_keep=1, memory=memory).logits[0, -1].argmax()
         del inputs
     memory.reading = None
-    decoder = model.get_decoder()
 
-    def step() -> None:
-        memory.mask.index_fill_(3, memory.column, 0)
-        hidden = decoder(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
-        tokens.copy_(model.lm_head(hidden.last_hidden_state).argmax(dim=-1))
-        positions.add_(1)
-        memory.column.add_(1)
-
-    on_gpu = model.device.type == "cuda"
-    advance = _replayed(step) if on_gpu else step
     stops = torch.tensor(list(stop_tokens), device=model.device)
     written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)
     rows = torch.arange(len(prompts), device=model.device)
@@ -125,16 +115,15 @@ def generate(
     for count in range(most):
         written[rows, count] = tokens[:, 0]
         going &= (tokens != stops).all(dim=1)
-        if count == most - 1 or ((not on_gpu or count % STEPS_BETWEEN_CHECKS == 0) and not going.any()):
+        if count == most - 1 or not going.any():
             break
-        if not on_gpu:
-            # A processor pays for every row and column, so finished rows and empty columns are dropped.
-            if going.sum() <= 0.8 * len(going):
-                memory.keep(going)
-                rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
-            first = int(memory.mask[:, 0, 0].max(dim=0).values.argmax())
-            memory.visible = slice(first, memory.prompt_end + count + 1)
-        advance()
+        # Dropping finished rows copies the cache, so it waits until a fifth have finished.
+        if going.sum() <= 0.8 * len(going):
+            memory.keep(going)
+            rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
+        memory.advance()
+        hidden = model.get_decoder()(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
+        tokens, positions = model.lm_head(hidden.last_hidden_state).argmax(dim=-1), positions + 1
 
     results = []
     for prompt, line in zip(prompts, written.tolist(), strict=True):
@@ -142,20 +131,3 @@ def generate(
         end = next((index for index, token in enumerate(line) if token in stop_tokens), None)
         results.append((line[:end], end is not None))
     return results
-
-
-def _replayed(step: Callable[[], None]) -> Callable[[], None]:
-    """Run a step once as it is, then as a CUDA graph: launching its kernels takes longer than they do."""
-    graph, calls = torch.cuda.CUDAGraph(), 0
-
-    def advance() -> None:
-        nonlocal calls
-        calls += 1
-        if calls == 1:
-            return step()
-        if calls == 2:
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                step()
-        return graph.replay()
-
-    return advance
