@@ -135,6 +135,20 @@ def test_stored_and_browser_drawn_frames_show_their_own_second(visit, video_id):
     assert shown_second(page.locator(".script .frame").first) == 5
 
 
+def test_a_frame_that_comes_after_its_seeked_event_is_awaited(visit):
+    # A busy browser does this on one page in twenty. Here every seek does.
+    visit().add_init_script("""
+        const { get, set } = Object.getOwnPropertyDescriptor(HTMLMediaElement.prototype, "currentTime");
+        Object.defineProperty(HTMLMediaElement.prototype, "currentTime", { get, set(time) {
+          set.call(this, time);
+          queueMicrotask(() => this.dispatchEvent(new Event("seeked")));
+        } });
+    """)
+    page = visit("drawn")
+    expect(page.locator(".frame canvas:not(.drawn)")).to_have_count(0, timeout=30_000)
+    assert [shown_second(frame) for frame in page.locator(".strip .frame").all()] == list(range(2, 40, 4))
+
+
 def test_clicks_seek(visit):
     page = visit("drawn")
     page.wait_for_function("player.readyState > 0")

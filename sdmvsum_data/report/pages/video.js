@@ -29,20 +29,29 @@ for (const canvas of document.querySelectorAll("[data-heat]")) {
   });
 }
 
+// The event can come while the frame before is still the one that would be drawn, so the new one is awaited too.
+// Browsers now and then announce none, such as in a hidden tab or after a seek within one frame.
+async function nextFrame(video, event) {
+  const presented = new Promise((resolve) => video.requestVideoFrameCallback(resolve));
+  await new Promise((resolve) => video.addEventListener(event, resolve, { once: true }));
+  await Promise.race([presented, new Promise((resolve) => setTimeout(resolve, 1500))]);
+}
+
 // Frames that the report did not store are drawn here, by a second player that is never shown.
 async function drawFrames() {
   const canvases = [...document.querySelectorAll(".frame canvas")];
   if (!canvases.length || !player.videoWidth) return;
   const video = Object.assign(document.createElement("video"), { src: player.currentSrc, muted: true });
-  const next = (event) => new Promise((resolve) => video.addEventListener(event, resolve, { once: true }));
-  await next("loadeddata");
-  for (const canvas of canvases) {
-    video.currentTime = Number(canvas.parentNode.dataset.time) + 0.001;
-    await next("seeked");
-    const scale = Math.min(canvas.width / video.videoWidth, canvas.height / video.videoHeight);
-    const width = scale * video.videoWidth, height = scale * video.videoHeight;
-    canvas.getContext("2d").drawImage(video, (canvas.width - width) / 2, (canvas.height - height) / 2, width, height);
-    canvas.classList.add("drawn");
+  await nextFrame(video, "loadeddata");
+  for (const [time, showing] of Map.groupBy(canvases, (canvas) => Number(canvas.parentNode.dataset.time))) {
+    video.currentTime = time + 0.001;
+    await nextFrame(video, "seeked");
+    for (const canvas of showing) {
+      const scale = Math.min(canvas.width / video.videoWidth, canvas.height / video.videoHeight);
+      const width = scale * video.videoWidth, height = scale * video.videoHeight;
+      canvas.getContext("2d").drawImage(video, (canvas.width - width) / 2, (canvas.height - height) / 2, width, height);
+      canvas.classList.add("drawn");
+    }
   }
 }
 
