@@ -11,6 +11,7 @@ from transformers import AutoModel, AutoModelForImageTextToText, AutoProcessor
 from sdmvsum_data.machine import cores
 from sdmvsum_data.models import hub
 from sdmvsum_data.models.compute import Compute
+from sdmvsum_data.models.device import attention_for_any_length
 from sdmvsum_data.records import Model
 
 
@@ -63,6 +64,7 @@ class Vlm:
             folder, dtype=dtype, device_map=str(compute.device), use_kernels=False
         )
 
+    @attention_for_any_length()
     def describe(
         self, clips: list[tuple[np.ndarray, list[int], int]], prompt: str, max_tokens: int, **options: object
     ) -> list[str]:

@@ -41,7 +41,7 @@ def qwen(folder: Path) -> None:
     letters = processor.tokenizer.convert_tokens_to_ids(list("abcdefghijklmnopqrstuvwxyz"))
     model.lm_head.weight.data[~torch.isin(torch.arange(text["vocab_size"]), torch.tensor(letters))] = 0
     model.generation_config = hf.GenerationConfig(eos_token_id=256, pad_token_id=256)
-    model.save_pretrained(folder)
+    model.save_pretrained(folder, max_shard_size="5GB")
     processor.save_pretrained(folder)
 
 

@@ -96,6 +96,8 @@ def embeddings(videos: list[Path], config: Config, repeats: int) -> Measurement:
         )
         # Both are timed on pictures of the model's size. The peer's resizing would count against it.
         pictures = np.stack(small * (10 if compute.on_gpu else 1))
+        if compute.on_gpu:  # where the first batch of each size is slow
+            peer.frames(pictures), ours(list(pictures))
         measurement, *_ = side_by_side(lambda: peer.frames(pictures), lambda: ours(list(pictures)), repeats)
     measurement.quality = f"{len(pictures)} frames; least cosine to float32 {cosines.min():.5f}"
     measurement.quality_held = bool(cosines.min() >= 0.999)

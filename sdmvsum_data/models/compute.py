@@ -1,15 +1,18 @@
 """Where models run and in what precision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from transformers.utils import logging
 
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.machine import devices
 from sdmvsum_data.models.device import has_bfloat16, pick_device
+from sdmvsum_data.records import Array
 from sdmvsum_data.settings import Settings
 
 logging.disable_progress_bar()
@@ -23,9 +26,11 @@ class Compute:
     @classmethod
     def of(cls, settings: Settings) -> "Compute":
         device = pick_device(devices(settings.device)[0])
+        exact = settings.precision == "float32"
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        return cls(device, exact=settings.precision == "float32")
+            torch.backends.cudnn.allow_tf32 = not exact  # Convolutions would round their inputs to 10 bits.
+        return cls(device, exact)
 
     @property
     def on_gpu(self) -> bool:
@@ -43,6 +48,12 @@ class Compute:
     def encoder_dtype(self) -> torch.dtype:
         """Encoders never overflow float16, and its three more bits keep embeddings closer to float32."""
         return torch.float16 if self.on_gpu and not self.exact else self.dtype
+
+    def stacked(self, pictures: Sequence[Array]) -> torch.Tensor:
+        """On the device. Through pinned memory, since a plain copy takes longer than a GPU's encoder."""
+        batch = torch.empty(len(pictures), *pictures[0].shape, dtype=torch.uint8, pin_memory=self.on_gpu)
+        np.stack(pictures, out=batch.numpy())
+        return batch.to(self.device, non_blocking=True)
 
     def batch_size(self, setting: int, *, cpu: int, gpu: int) -> int:
         return setting or (gpu if self.on_gpu else cpu)

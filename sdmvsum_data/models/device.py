@@ -1,9 +1,12 @@
-"""Choosing a torch device."""
+"""Choosing a torch device, and keeping a GPU busy."""
 
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sdmvsum_data.errors import UsageError
 
@@ -23,3 +26,30 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def attention_for_any_length() -> Iterator[None]:
+    """Leaves out cuDNN's attention, which builds a plan for each new shape."""
+    with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        yield
+
+
+def replayed(step: Callable[[], None]) -> Callable[[], None]:
+    """Run a step once as it is, and then as a CUDA graph: launching small kernels takes longer than they do.
+
+    The step must keep its shapes, update its tensors in place, and read no value back from the GPU.
+    """
+    graph, calls = torch.cuda.CUDAGraph(), 0
+
+    def replay() -> None:
+        nonlocal calls
+        calls += 1
+        if calls == 1:
+            return step()
+        if calls == 2:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                step()
+        return graph.replay()
+
+    return replay

@@ -47,14 +47,14 @@ class FrameEncoder:
         self.resample = int(processor.resample)
         if self.crop and set(self.size) != {processor.size["shortest_edge"]}:
             raise UsageError(f"{model.name} crops to another size than it scales to, which is not supported.")
-        normalise = runtime.normaliser(processor, compute)
+        self._compute, normalise = compute, runtime.normaliser(processor, compute)
         example = torch.zeros(2, self.size[1], self.size[0], 3, dtype=torch.uint8)
         self._forward = runtime.encoder(
             model, "image", lambda dtype: _ImageTower(folder, dtype, normalise), [example], compute
         )
 
     def __call__(self, pictures: Sequence[Array]) -> list[Array]:
-        return list(self._forward(torch.from_numpy(np.stack(pictures))).cpu().numpy())
+        return list(self._forward(self._compute.stacked(pictures)).cpu().numpy())
 
 
 class TextEncoder:

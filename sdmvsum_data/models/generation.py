@@ -13,6 +13,8 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
+from sdmvsum_data.models.device import attention_for_any_length, replayed
+
 ATTENTION = "sdmvsum"
 
 
@@ -29,23 +31,24 @@ class _Memory:
 
     def __init__(self, model: Any, lengths: Sequence[int], new_tokens: int) -> None:
         layers, heads, width = _cache_shape(model)
-        self.end = max(lengths)  # the columns before it are filled
-        shape = (2, len(lengths), heads, self.end + new_tokens, width)
-        self.cache = [torch.zeros(shape, dtype=model.dtype, device=model.device) for _ in range(layers)]
-        self.starts = torch.tensor([self.end - length for length in lengths], device=model.device)
+        self.prompt_end = max(lengths)
+        columns = -(-(self.prompt_end + new_tokens) // 16) * 16  # or a GPU's kernel copies the mask
+        options = {"dtype": model.dtype, "device": model.device}
+        self.cache = [torch.zeros(2, len(lengths), heads, columns, width, **options) for _ in range(layers)]
+        self.mask = torch.full((len(lengths), 1, 1, columns), -torch.inf, **options)
+        for row, length in enumerate(lengths):
+            self.mask[row, ..., self.prompt_end - length : self.prompt_end] = 0
+        self.column = torch.tensor([self.prompt_end], device=model.device)
+        self.visible = slice(None)
         self.reading: int | None = None  # the row whose prompt is being read
 
     def keep(self, rows: torch.Tensor) -> None:
-        self.starts = self.starts[rows]
+        self.mask = self.mask[rows]
         for layer, cache in enumerate(self.cache):
             self.cache[layer] = cache[:, rows]
 
-    def advance(self) -> None:
-        """Make room for one more token."""
-        self.end += 1
-        self.visible = slice(int(self.starts.min()), self.end)
-        columns = torch.arange(self.visible.start, self.end, device=self.starts.device)
-        self.mask = columns >= self.starts[:, None, None, None]
+    def hide_empty_columns(self) -> None:
+        self.visible = slice(int(self.mask.amax(dim=0).argmax()), int(self.column) + 1)
 
 
 def _cache_shape(model: Any) -> tuple[int, int, int]:
@@ -72,19 +75,20 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     keys, values = memory.cache[module.layer_idx]
     batch, heads, length, width = query.shape
-    columns = slice(memory.end - length, memory.end)
     if memory.reading is not None:
+        columns = slice(memory.prompt_end - length, memory.prompt_end)
         keys[memory.reading, :, columns], values[memory.reading, :, columns] = key[0], value[0]
         key, value = (part.repeat_interleave(heads // key.shape[1], dim=1) for part in (key, value))
         read = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scaling)
         return read.transpose(1, 2), None
-    keys[:, :, columns], values[:, :, columns] = key, value
+    keys.index_copy_(2, memory.column, key)
+    values.index_copy_(2, memory.column, value)
     # Heads that share a key pass as several queries of one head, so the cache is read once.
     written = scaled_dot_product_attention(
         query.reshape(batch, key.shape[1], -1, width),
         keys[:, :, memory.visible],
         values[:, :, memory.visible],
-        memory.mask,
+        memory.mask[..., memory.visible],
         scale=scaling,
     )
     return written.reshape(batch, 1, heads, width), None
@@ -94,6 +98,7 @@ AttentionInterface.register(ATTENTION, _attend)
 
 
 @torch.inference_mode()
+@attention_for_any_length()
 def generate(
     model: Any, prompts: Sequence[Prompt], stop_tokens: Sequence[int]
 ) -> list[tuple[list[int], bool]]:
@@ -108,6 +113,15 @@ def generate(
         del inputs
     memory.reading = None
 
+    def step() -> None:
+        memory.mask.index_fill_(3, memory.column, 0)
+        hidden = model.get_decoder()(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
+        tokens.copy_(model.lm_head(hidden.last_hidden_state).argmax(dim=-1))
+        positions.add_(1)
+        memory.column.add_(1)
+
+    on_gpu = model.device.type == "cuda"
+    advance = replayed(step) if on_gpu else step
     stops = torch.tensor(list(stop_tokens), device=model.device)
     written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)
     rows = torch.arange(len(prompts), device=model.device)
@@ -117,13 +131,13 @@ def generate(
         going &= (tokens != stops).all(dim=1)
         if count == most - 1 or not going.any():
             break
-        # Dropping finished rows copies the cache, so it waits until a fifth have finished.
-        if going.sum() <= 0.8 * len(going):
-            memory.keep(going)
-            rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
-        memory.advance()
-        hidden = model.get_decoder()(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
-        tokens, positions = model.lm_head(hidden.last_hidden_state).argmax(dim=-1), positions + 1
+        if not on_gpu:
+            # Dropping finished rows copies the cache, so it waits until a fifth have finished.
+            if going.sum() <= 0.8 * len(going):
+                memory.keep(going)
+                rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
+            memory.hide_empty_columns()
+        advance()
 
     results = []
     for prompt, line in zip(prompts, written.tolist(), strict=True):

@@ -5,6 +5,7 @@ import json
 import shutil
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sdmvsum_data.console import say
@@ -160,12 +161,14 @@ def _content_digest(path: Path) -> str:
     stats = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     note = user_cache() / "digests" / digest(stats)
     if not note.exists():
-        digests = []
-        for file in files:
-            with file.open("rb") as content:
-                digests.append(hashlib.file_digest(content, "sha256").hexdigest())
-        write_whole(note, digest(digests))
+        with ThreadPoolExecutor() as pool:
+            write_whole(note, digest(list(pool.map(_sha256, files))))
     return note.read_text()
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def _convert_checkpoint(checkpoint: Path, folder: Path) -> None:

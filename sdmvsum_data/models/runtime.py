@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from sdmvsum_data.models.compute import Compute
+from sdmvsum_data.models.device import attention_for_any_length
 from sdmvsum_data.models.hub import converted
 from sdmvsum_data.records import Model
 
@@ -29,7 +30,12 @@ def encoder(
     """From inputs like `examples`, of any length on their first axis, to float32 outputs."""
     if not has_fast_runtime(compute):
         module = load(compute.encoder_dtype).to(compute.device)
-        return torch.inference_mode()(lambda *inputs: module(*(x.to(compute.device) for x in inputs)).float())
+
+        def forward(*inputs: torch.Tensor) -> torch.Tensor:
+            with torch.inference_mode(), attention_for_any_length():
+                return module(*(x.to(compute.device) for x in inputs)).float()  # type: ignore[no-any-return]
+
+        return forward
 
     openvino = _import_openvino()
 

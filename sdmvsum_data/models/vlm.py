@@ -32,7 +32,7 @@ class Vlm(ABC):
     frames_per_unit: int  # how many frames the vision tower takes together
 
     def __init__(self, folder: Path, settings: ScriptSettings, compute: Compute) -> None:
-        self.processor = AutoProcessor.from_pretrained(folder)
+        self._compute, self.processor = compute, AutoProcessor.from_pretrained(folder)
         self.model = load_pretrained(AutoModelForImageTextToText, folder, compute.dtype, compute.device)
         self.model.set_attn_implementation({"text_config": generation.ATTENTION})
         self.batch_size = compute.batch_size(settings.batch_size, cpu=48, gpu=64)
@@ -143,7 +143,7 @@ class Qwen(Vlm):
 
     def _see(self, units: Sequence[Sequence[Array]]) -> Sequence[torch.Tensor]:
         # Pairs do not attend to each other in the vision tower, so any pairs can pass as one video.
-        video = torch.from_numpy(np.stack([frame for unit in units for frame in unit])).to(self.model.device)
+        video = self._compute.stacked([frame for unit in units for frame in unit])
         patches = self.processor.video_processor(
             videos=[video.permute(0, 3, 1, 2)],
             input_data_format="channels_first",
@@ -209,7 +209,7 @@ class Smol(Vlm):
         example = torch.zeros(2, side, side, 3, dtype=torch.uint8)
         tower = runtime.encoder(model, "vision", load, [example], compute)
         self._tower = Batcher[Array, torch.Tensor](
-            lambda frames: list(tower(torch.from_numpy(np.stack(frames)))), 64 if compute.on_gpu else 1
+            lambda frames: list(tower(compute.stacked(frames))), 64 if compute.on_gpu else 1
         )
 
     def _placeholder(self, clip: Clip, metadata: VideoMetadata) -> str:

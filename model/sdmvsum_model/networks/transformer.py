@@ -3,14 +3,11 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from sdmvsum_data.models.device import attention_for_any_length
 from sdmvsum_model.networks.attention import attend, join_heads, split_heads
 from sdmvsum_model.networks.dropout import dropout
 from sdmvsum_model.settings import NetworkSettings
-
-# cuDNN's attention is left out: it builds a plan for each new length, and nearly every batch has one.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def position_encoding(like: Tensor, base: float) -> Tensor:
@@ -97,7 +94,7 @@ class Transformer(nn.Module):
         device = rows.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else rows.dtype
         bias = None if padding is None else _padding_bias(padding, dtype)
-        with sdpa_kernel(_KERNELS):
+        with attention_for_any_length():
             output = self.encoder(rows, None, bias)
             if self.decoder:
                 output = self.decoder(rows, output.to(dtype), bias)
