@@ -15,7 +15,8 @@ from sdmvsum_data.models.hub import converted
 from sdmvsum_data.records import Model
 
 
-def load(architecture: Any, model: Model, folder: Path, compute: Compute) -> Any:
+def load(architecture: Any, model: Model, folder: Path, compute: Compute, workers: int = 1) -> Any:
+    """The workers share the weights and divide the cores. Each serves one call at a time."""
     precision = "float32" if compute.exact else "float16" if compute.on_gpu else "int8"
 
     def convert(target: Path) -> None:
@@ -25,13 +26,17 @@ def load(architecture: Any, model: Model, folder: Path, compute: Compute) -> Any
 
     if compute.on_gpu:
         load_cuda12_cublas()
-    return architecture(
+    threads = torch.get_num_threads()
+    loaded = architecture(
         str(converted(model, f"ctranslate2-{precision}", convert)),
         device=compute.device.type,
         device_index=compute.device.index or 0,
         compute_type=precision,
-        intra_threads=torch.get_num_threads(),
+        inter_threads=workers,
+        intra_threads=threads // workers,
     )
+    torch.set_num_threads(threads)  # CTranslate2 has set OpenMP's count, which is torch's too.
+    return loaded
 
 
 def load_cuda12_cublas() -> None:

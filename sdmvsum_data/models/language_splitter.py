@@ -29,9 +29,8 @@ class LanguageSplitter:
             index for index, window in enumerate(windows) if not window.language and len(window.pieces) > 1
         ]
         if open_:
-            for index, states in zip(
-                open_, self._whisper.encode([windows[i].samples for i in open_]), strict=True
-            ):
+            encoded = self._whisper.encode([windows[index].samples for index in open_])
+            for index, states in zip(open_, encoded, strict=True):
                 parts[index] = self._split(windows[index], states)
         return parts
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Final, NamedTuple
 
 import numpy as np
 
 from sdmvsum_data.models.language_splitter import LanguageSplitter
-from sdmvsum_data.models.whisper import Decoding, Whisper
+from sdmvsum_data.models.whisper import Decoding, Request, Whisper
 from sdmvsum_data.records import Array, Sentence, Span
 from sdmvsum_data.speech_windows import Piece, Window
 from sdmvsum_data.text import has_words, split_sentences
@@ -18,12 +19,20 @@ SILENT_LOG_PROBABILITY, SILENT_PROBABILITY = -1.0, 0.6
 SKIPPED_SECONDS = 2.4
 SURE_OF_LANGUAGE = 0.95  # below it, a thinned window is encoded in full
 TRIES = 3
+TASKS: Final = ("transcribe", "translate")
 
 
 @dataclass
 class Heard:
     sentences: list[Sentence] = field(default_factory=list)
     dropped: list[Span] = field(default_factory=list)  # where Whisper only looped
+
+
+class _Encoded(NamedTuple):
+    window: Window
+    states: Array
+    language: str
+    probability: float  # of the language
 
 
 class Transcriber:
@@ -44,25 +53,25 @@ class Transcriber:
 
     def _hear(self, windows: Sequence[Window], tries: int) -> list[Heard]:
         """A window with a loop or with skipped speech is heard again in parts."""
-        states = self._whisper.encode([window.samples for window in windows], thin=tries == TRIES)
-        spoken = []
-        for index, window in enumerate(windows):
-            language, probability = self._language(window, states[index])
-            if probability < SURE_OF_LANGUAGE and tries == TRIES and self._whisper.is_thinned(window.samples):
-                [states[index]] = self._whisper.encode([window.samples])
-                language, probability = self._language(window, states[index])
-            spoken.append((language, probability))
-        heard = [Heard() for _ in windows]
-        again: list[tuple[int, Window]] = []
-        decodings = self._whisper.decode(
-            states, [language for language, _ in spoken], "transcribe", self._beams
+        encoded = self._encode(windows, thin=tries == TRIES)
+        # A window's translation is written in the same batch as its text.
+        requests = {
+            (index, task): Request(part.states, part.language, task)
+            for task in TASKS
+            for index, part in enumerate(encoded)
+            if task == "transcribe" or (self._translates and part.language != "en")
+        }
+        written = dict(zip(requests, self._whisper.decode(list(requests.values()), self._beams), strict=True))
+        read = self._whisper.each(
+            lambda index: self._read(
+                encoded[index], written[index, "transcribe"], written.get((index, "translate"))
+            ),
+            range(len(windows)),
         )
-        for index, (window, decoding) in enumerate(zip(windows, decodings, strict=True)):
-            language, probability = spoken[index]
-            if not decoding.looped:
-                heard[index].sentences, skipped = self._read(window, states[index], decoding, language)
-                if probability < DOUBTFUL_LANGUAGE_PROBABILITY:
-                    heard[index].sentences = [_doubted(sentence) for sentence in heard[index].sentences]
+        heard = [Heard(sentences) for sentences, _ in read]
+        again: list[tuple[int, Window]] = []
+        for index, (window, (_, skipped)) in enumerate(zip(windows, read, strict=True)):
+            if not written[index, "transcribe"].looped:
                 if tries > 1 and 0 < len(skipped) < len(window.pieces):
                     again.append((index, Window(skipped, window.language)))
             elif tries > 1 and (half := len(window.pieces) // 2):
@@ -72,23 +81,36 @@ class Transcriber:
                 heard[index].dropped = [(piece.start_seconds, piece.end_seconds) for piece in window.pieces]
         return self._gathered(heard, again, tries - 1)
 
-    def _language(self, window: Window, states: Array) -> tuple[str, float]:
-        return (window.language, 1) if window.language else self._whisper.languages(states).most_common(1)[0]
+    def _encode(self, windows: Sequence[Window], *, thin: bool) -> list[_Encoded]:
+        def with_language(pair: tuple[Window, Array]) -> _Encoded:
+            window, states = pair
+            if window.language:
+                return _Encoded(window, states, window.language, 1)
+            return _Encoded(window, states, *self._whisper.languages(states).most_common(1)[0])
+
+        states = self._whisper.encode([window.samples for window in windows], thin=thin)
+        encoded = self._whisper.each(with_language, zip(windows, states, strict=True))
+        for index, part in enumerate(encoded):
+            if thin and part.probability < SURE_OF_LANGUAGE and self._whisper.is_thinned(part.window.samples):
+                [encoded[index]] = self._encode([part.window], thin=False)
+        return encoded
 
     def _read(
-        self, window: Window, states: Array, decoding: Decoding, language: str
+        self, encoded: _Encoded, decoding: Decoding, translation: Decoding | None
     ) -> tuple[list[Sentence], list[Piece]]:
         """The window's sentences, and the long pieces that none of its words fell in."""
+        window, states, language, probability = encoded
         silent = decoding.no_speech > SILENT_PROBABILITY and decoding.log_probability < SILENT_LOG_PROBABILITY
-        if silent or not has_words(decoding.text):
+        if silent or decoding.looped or not has_words(decoding.text):
             return [], []
         times = self._whisper.character_times(states, decoding, language, window.edges[-1])
         cues = window.sentences(decoding.text, times, language)
         english: Sequence[str | None] = [cue.text if language == "en" else None for cue in cues]
-        if language != "en" and self._translates:
-            [translation] = self._whisper.decode(states[None], [language], "translate", self._beams)
+        if translation:
             english = _paired([cue.text for cue in cues], translation) or english
-        doubtful = decoding.log_probability < DOUBTFUL_LOG_PROBABILITY
+        doubtful = (
+            decoding.log_probability < DOUBTFUL_LOG_PROBABILITY or probability < DOUBTFUL_LANGUAGE_PROBABILITY
+        )
         sentences = [
             Sentence(**cue.model_dump(), language=language, english=text, doubtful=doubtful)
             for cue, text in zip(cues, english, strict=True)
@@ -99,10 +121,6 @@ class Transcriber:
             if piece.seconds > SKIPPED_SECONDS and not ((start + 0.5 < times) & (times < end - 0.5)).any()
         ]
         return sentences, skipped
-
-
-def _doubted(sentence: Sentence) -> Sentence:
-    return sentence.model_copy(update={"doubtful": True})
 
 
 def _paired(sentences: list[str], translation: Decoding) -> list[str] | None:

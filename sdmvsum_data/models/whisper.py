@@ -1,10 +1,11 @@
 """Whisper's steps on CTranslate2: encode a window once, then detect, write and time its text."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import ctranslate2
 import numpy as np
@@ -22,6 +23,15 @@ STATES, STATES_PER_SECOND = 1500, 50
 PADDING_STEP = 7
 MOST_TOKENS = 440  # the decoder has 448 positions
 SECOND_TRY_BEAMS = 5
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+class Request(NamedTuple):
+    states: Array  # of one window
+    language: str
+    task: Literal["transcribe", "translate"]
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,9 @@ class _Encoder(torch.nn.Module):
 
 class Whisper:
     def __init__(self, model: Model, folder: Path, compute: Compute) -> None:
-        self._model = ctranslate.load(ctranslate2.models.Whisper, model, folder, compute)
+        # The decoder's steps are too small to share between cores. Two at once are a third faster.
+        self._workers = 1 if compute.on_gpu else min(2, torch.get_num_threads())
+        self._model = ctranslate.load(ctranslate2.models.Whisper, model, folder, compute, self._workers)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._extractor = WhisperFeatureExtractor.from_pretrained(folder)
         self._device = str(compute.device)
@@ -67,6 +79,17 @@ class Whisper:
                 model, "speech", lambda dtype: _Encoder(folder, dtype), examples, compute
             )
 
+    def each(self, work: Callable[[In], Out], inputs: Iterable[In]) -> list[Out]:
+        """Keeps every worker busy. `work` may call any method but `encode`."""
+        with ThreadPoolExecutor(self._workers) as pool:
+            return list(pool.map(work, inputs))
+
+    def _in_shares(self, work: Callable[[Sequence[In]], Sequence[Out]], inputs: Sequence[In]) -> list[Out]:
+        """One batch for each worker. They take turns, so that each gets long and short windows."""
+        count = min(self._workers, len(inputs))
+        shares = self.each(work, (inputs[first::count] for first in range(count)))
+        return [shares[index % count][index // count] for index in range(len(inputs))]
+
     def knows(self, language: str) -> bool:
         if not self._model.is_multilingual:
             return language == "en"
@@ -75,8 +98,8 @@ class Whisper:
     def is_thinned(self, window: Array) -> bool:
         return self._fast_encoder is not None and len(_positions(window, thin=True)) < STATES
 
-    def encode(self, windows: Sequence[Array], *, thin: bool = False) -> Array:
-        """[windows, 1500, width], from each window's samples.
+    def encode(self, windows: Sequence[Array], *, thin: bool = False) -> list[Array]:
+        """Each window's states, [1500, width], from its samples.
 
         With `thin`, the fast runtime computes only every seventh state of the silence that pads a window.
         The words come out the same, but the language is told less surely. No padding at all makes loops.
@@ -89,11 +112,13 @@ class Whisper:
             for window, spectrogram in zip(windows, features, strict=True):
                 kept = _positions(window, thin=thin)
                 weights = kept.diff(prepend=torch.tensor([-1]))
-                states.append(
-                    self._fast_encoder(spectrogram[None], kept, weights.log()).repeat_interleave(weights, 1)
-                )
-            return torch.cat(states).numpy()
-        return np.array(self._model.encode(_view(features.numpy()), to_cpu=True))
+                [computed] = self._fast_encoder(spectrogram[None], kept, weights.log())
+                states.append(computed.repeat_interleave(weights, 0).numpy())
+            return states
+        return self._in_shares(
+            lambda share: list(np.array(self._model.encode(_view(share), to_cpu=True))),
+            list(features.numpy()),
+        )
 
     def languages(self, states: Array) -> Counter[str]:
         """Each language's probability, from a window's states or a stretch of them."""
@@ -101,23 +126,22 @@ class Whisper:
             return Counter(en=1)
         # CTranslate2 would take as many states as there are mel bands for a spectrogram.
         states = states[:-1] if len(states) == self._extractor.feature_size else states
-        return Counter({token[2:-2]: p for token, p in self._model.detect_language(_view(states[None]))[0]})
+        return Counter({token[2:-2]: p for token, p in self._model.detect_language(_view([states]))[0]})
 
-    def decode(self, states: Array, languages: Sequence[str], task: str, beams: int) -> list[Decoding]:
+    def decode(self, requests: Sequence[Request], beams: int) -> list[Decoding]:
         """A window that loops gets a second try with more beams."""
-        decodings = self._decode(states, languages, task, beams)
-        for index, decoding in enumerate(decodings):
-            if decoding.looped and beams < SECOND_TRY_BEAMS:
-                [decodings[index]] = self._decode(
-                    states[index, None], [languages[index]], task, SECOND_TRY_BEAMS
-                )
+        decodings = self._in_shares(lambda share: self._decode(share, beams), requests)
+        if beams < SECOND_TRY_BEAMS:
+            looped = [index for index, decoding in enumerate(decodings) if decoding.looped]
+            again = self.each(lambda index: self._decode([requests[index]], SECOND_TRY_BEAMS), looped)
+            for index, [decoding] in zip(looped, again, strict=True):
+                decodings[index] = decoding
         return decodings
 
-    def _decode(self, states: Array, languages: Sequence[str], task: str, beam_size: int) -> list[Decoding]:
-        prompts = [self._prompt(language, task, "<|notimestamps|>") for language in languages]
+    def _decode(self, requests: Sequence[Request], beam_size: int) -> list[Decoding]:
         results = self._model.generate(
-            _view(states),
-            prompts,
+            _view([request.states for request in requests]),
+            [self._prompt(request.language, request.task, "<|notimestamps|>") for request in requests],
             beam_size=beam_size,
             max_length=2 * MOST_TOKENS,  # CTranslate2 keeps half for a prompt
             return_scores=True,
@@ -134,7 +158,7 @@ class Whisper:
         """When each character of the text starts in its window, and when the last one ends."""
         frames = max(8, min(int(seconds * STATES_PER_SECOND), len(states))) * 2
         prompt = self._prompt(language, "transcribe")
-        [result] = self._model.align(_view(states[None]), prompt, [decoding.tokens], frames)
+        [result] = self._model.align(_view([states]), prompt, [decoding.tokens], frames)
         tokens, positions = np.array(result.alignments).T
         firsts = np.searchsorted(tokens, np.arange(len(decoding.tokens) + 1))
         token_times = positions[np.minimum(firsts, len(positions) - 1)] / STATES_PER_SECOND
@@ -154,5 +178,5 @@ def _positions(window: Array, *, thin: bool) -> torch.Tensor:
     return torch.tensor([*range(min(whole, STATES)), *reversed(padding)])
 
 
-def _view(array: Array) -> Any:
-    return ctranslate2.StorageView.from_array(np.ascontiguousarray(array))
+def _view(arrays: Sequence[Array]) -> Any:
+    return ctranslate2.StorageView.from_array(np.ascontiguousarray(np.stack(arrays)))

@@ -59,7 +59,7 @@ def _by_text(items: Sequence[Item], context: Context) -> Translations:
 
 def _by_sound(items: Sequence[Item], context: Context) -> Translations:
     from sdmvsum_data.media.audio import SAMPLE_RATE
-    from sdmvsum_data.models.whisper import Whisper
+    from sdmvsum_data.models.whisper import Request, Whisper
     from sdmvsum_data.speech_windows import Piece
     from sdmvsum_data.stages.sound import Sound, listen
 
@@ -78,7 +78,10 @@ def _by_sound(items: Sequence[Item], context: Context) -> Translations:
         if not (audible := [cut for cut in batch if cut]):
             return [None] * len(batch)
         states = whisper.encode([samples for samples, _ in audible], thin=True)
-        decodings = iter(whisper.decode(states, [language for _, language in audible], "translate", beams=1))
+        requests = [
+            Request(own, language, "translate") for own, (_, language) in zip(states, audible, strict=True)
+        ]
+        decodings = iter(whisper.decode(requests, beams=1))
         return [d.text if cut and not (d := next(decodings)).looped else None for cut in batch]
 
     size = context.compute.batch_size(context.settings.speech.batch_size, cpu=16, gpu=32)
