@@ -1,5 +1,6 @@
 """Whisper's steps on CTranslate2: encode a window once, then detect, write and time its text."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,8 @@ class Whisper:
     def __init__(self, model: Model, folder: Path, compute: Compute) -> None:
         # The decoder's steps are too small to share between cores. Two at once are a third faster.
         self._workers = 1 if compute.on_gpu else min(2, torch.get_num_threads())
+        # Whenever a window ends, the decoder copies the others' keys and values: 110 MB each for Whisper small.
+        self._largest_share = 64 if compute.on_gpu else 5
         self._model = ctranslate.load(ctranslate2.models.Whisper, model, folder, compute, self._workers)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._extractor = WhisperFeatureExtractor.from_pretrained(folder)
@@ -85,8 +88,9 @@ class Whisper:
             return list(pool.map(work, inputs))
 
     def _in_shares(self, work: Callable[[Sequence[In]], Sequence[Out]], inputs: Sequence[In]) -> list[Out]:
-        """One batch for each worker. They take turns, so that each gets long and short windows."""
-        count = min(self._workers, len(inputs))
+        """As many batches for each worker. They are dealt in turn, so each has long and short windows."""
+        rounds = math.ceil(len(inputs) / (self._workers * self._largest_share))
+        count = min(self._workers * rounds, len(inputs))
         shares = self.each(work, (inputs[first::count] for first in range(count)))
         return [shares[index % count][index // count] for index in range(len(inputs))]
 
