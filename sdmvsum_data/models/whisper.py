@@ -68,7 +68,7 @@ class Whisper:
     def __init__(self, model: Model, folder: Path, compute: Compute) -> None:
         # The decoder's steps are too small to share between cores. Two at once are a third faster.
         self._workers = 1 if compute.on_gpu else min(2, torch.get_num_threads())
-        # Whenever a window ends, the decoder copies the others' keys and values: 110 MB each for Whisper small.
+        # When a window ends, the decoder copies the others' keys and values: 110 MB each in Whisper small.
         self._largest_share = 64 if compute.on_gpu else 5
         self._model = ctranslate.load(ctranslate2.models.Whisper, model, folder, compute, self._workers)
         self._tokenizer = AutoTokenizer.from_pretrained(folder)

@@ -29,6 +29,7 @@ from sdmvsum_data.records import SPLITS, Array
 from sdmvsum_data.report import lanes
 from sdmvsum_data.report.filmstrip import TILE_HEIGHT, write_tiles
 from sdmvsum_data.report.flags import KINDS, Flag
+from sdmvsum_data.report.spreading import for_each_video
 from sdmvsum_data.report.survey import survey
 from sdmvsum_data.settings import DecodeSettings
 
@@ -111,11 +112,13 @@ class _Site:
         files = {video_id: file for video_id in self.ids if (file := self._file(video_id))}
         chosen = sorted(files, key=worst_first)[:filmstrips]
         tiles = self._write_filmstrips(folder, {video_id: files[video_id] for video_id in chosen})
-        with progress_bar("Writing pages", len(self.ids), "videos") as advance:
-            for video_id in self.ids:
-                page = self._page(self.dataset[video_id], files.get(video_id), tiles.get(video_id, ()))
-                (folder / f"{page_name(video_id)}.html").write_bytes(page.encode())
-                advance()
+
+        def write(video_id: str) -> None:
+            page = self._page(self.dataset[video_id], files.get(video_id), tiles.get(video_id, ()))
+            (folder / f"{page_name(video_id)}.html").write_bytes(page.encode())
+
+        # A scorer's torch threads or GPU would not survive a fork.
+        list(for_each_video("Writing pages", write, self.ids, may_fork=self.score is None))
         if self.catalog and (absent := [video_id for video_id in self.ids if video_id not in files]):
             say(f"No pictures, since the video file is gone or has changed: {some(absent)}.")
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sdmvsum_data.console import progress_bar
 from sdmvsum_data.dataset.checks import malformations, read_or_explain
 from sdmvsum_data.dataset.reader import Dataset
 from sdmvsum_data.dataset.schema import Record
@@ -13,6 +12,7 @@ from sdmvsum_data.dataset.statistics import PAPER, Tally, sentences_per_script, 
 from sdmvsum_data.report.fit import Backdrop
 from sdmvsum_data.report.flags import Flag, flags_of
 from sdmvsum_data.report.histogram import Histogram, histogram
+from sdmvsum_data.report.spreading import for_each_video
 
 EXCERPT_CHARACTERS = 160
 
@@ -28,6 +28,30 @@ class Listed(NamedTuple):
     flags: list[Flag]
 
 
+class _Counts(NamedTuple):
+    """What one video adds to the survey."""
+
+    tally: Tally
+    script_words: list[int]
+    script_sentences: list[int]
+    listed: Listed
+
+    @classmethod
+    def of(cls, record: Record, flags: list[Flag]) -> "_Counts":
+        tally, scripts = Tally.of(record), record.details.scripts if record.details else ()
+        text = scripts[0].text if scripts else ""
+        listed = Listed(
+            seconds=round(tally.seconds, 1),
+            summaries=tally.summaries,
+            spoken=tally.transcript_sentences,
+            languages=" ".join(tally.languages),
+            excerpt=text[:EXCERPT_CHARACTERS] + "…" * (len(text) > EXCERPT_CHARACTERS),
+            flags=flags,
+        )
+        words = [len(split_words(script.text)) for script in scripts]
+        return cls(tally, words, sentences_per_script(record), listed)
+
+
 @dataclass
 class Survey:
     tally: Tally = field(default_factory=Tally)
@@ -36,20 +60,11 @@ class Survey:
     script_words: list[int] = field(default_factory=list)
     script_sentences: list[int] = field(default_factory=list)
 
-    def add(self, record: Record, flags: list[Flag]) -> None:
-        tally, scripts = Tally.of(record), record.details.scripts if record.details else ()
-        self.tally += tally
-        self.script_words += [len(split_words(script.text)) for script in scripts]
-        self.script_sentences += sentences_per_script(record)
-        text = scripts[0].text if scripts else ""
-        self.videos[record.id] = Listed(
-            seconds=round(tally.seconds, 1),
-            summaries=tally.summaries,
-            spoken=tally.transcript_sentences,
-            languages=" ".join(tally.languages),
-            excerpt=text[:EXCERPT_CHARACTERS] + "…" * (len(text) > EXCERPT_CHARACTERS),
-            flags=flags,
-        )
+    def add(self, video_id: str, counts: _Counts) -> None:
+        self.tally += counts.tally
+        self.script_words += counts.script_words
+        self.script_sentences += counts.script_sentences
+        self.videos[video_id] = counts.listed
 
     def flags(self) -> list[Flag]:
         return sorted(
@@ -71,14 +86,20 @@ class Survey:
 def survey(dataset: Dataset, folder: Path | None) -> Survey:
     """A damaged video is listed, and the rest go on."""
     result, backdrop = Survey(), Backdrop(dataset)
-    with progress_bar("Looking for flags", len(dataset), "videos") as advance:
-        for video_id in dataset.ids:
-            record = read_or_explain(dataset, video_id)
-            if isinstance(record, str):
-                result.unreadable[video_id] = record
-            elif problems := malformations(record):
-                result.unreadable[video_id] = problems[0]
-            else:
-                result.add(record, flags_of(record, backdrop, folder))
-            advance()
+
+    def look(video_id: str) -> _Counts | str:
+        record = read_or_explain(dataset, video_id)
+        if isinstance(record, str):
+            return record
+        if problems := malformations(record):
+            return problems[0]
+        return _Counts.of(record, flags_of(record, backdrop, folder))
+
+    for video_id, found in zip(
+        dataset.ids, for_each_video("Looking for flags", look, dataset.ids), strict=True
+    ):
+        if isinstance(found, str):
+            result.unreadable[video_id] = found
+        else:
+            result.add(video_id, found)
     return result

@@ -1,6 +1,9 @@
+import os
+
 import h5py
 import pytest
 
+from sdmvsum_data.report import spreading
 from sdmvsum_data.report.site import page_name, write_report
 from tests.report.generated import CONFIG, changed, make_dataset, make_record
 from tests.videos import write_video
@@ -25,6 +28,21 @@ def test_damaged_videos_are_listed_and_the_rest_shown(tmp_path, run):
     result = run("report", dataset, "--out", tmp_path / "out")
     assert (result.status, "`sdmvsum validate`): b, c." in result.err) == (1, True)
     assert [path.stem for path in (tmp_path / "out/videos").iterdir()] == [page_name("a")]
+
+
+def test_several_processes_write_the_same_pages_as_one(tmp_path, monkeypatch):
+    records = [make_record(f"v{k}", rows=15 + k, dropped_speech=((0, 1),) * (k % 2)) for k in range(9)]
+    dataset = make_dataset(tmp_path / "d", [*records, changed(make_record("bad"), video_embeddings=None)])
+    write_report(dataset, tmp_path / "one")
+    monkeypatch.setattr(spreading, "CHUNK", 2)
+    monkeypatch.setattr(spreading, "cores", lambda: 3)
+    assert os.getpid() not in list(spreading.for_each_video("", lambda _: os.getpid(), "abcdef"))
+    write_report(dataset, tmp_path / "three")
+    one, three = (
+        {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.*")} for name in ("one", "three")
+    )
+    assert one == three
+    assert page_name("v8") + ".html" in three
 
 
 def test_filmstrips_go_to_the_worst_videos_and_never_show_another_file(tmp_path):
