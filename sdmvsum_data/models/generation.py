@@ -7,6 +7,7 @@ The model's own layers run; only their attention function is ours.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from transformers import AttentionInterface
 from sdmvsum_data.models.device import attention_for_any_length, replayed
 
 ATTENTION = "sdmvsum"
+BLOCK_COST = 500  # On a processor, one more call of attention takes as long as this many keys.
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class _Memory:
         for row, length in enumerate(lengths):
             self.mask[row, ..., self.prompt_end - length : self.prompt_end] = 0
         self.column = torch.tensor([self.prompt_end], device=model.device)
-        self.visible = slice(None)
+        self.blocks = [(slice(None), slice(None))]  # the rows and columns that attention looks at
         self.reading: int | None = None  # the row whose prompt is being read
 
     def keep(self, rows: torch.Tensor) -> None:
@@ -48,7 +50,13 @@ class _Memory:
             self.cache[layer] = cache[:, rows]
 
     def hide_empty_columns(self) -> None:
-        self.visible = slice(int(self.mask.amax(dim=0).argmax()), int(self.column) + 1)
+        """Rows come longest first. Each block of like lengths leaves out the columns before its prompts."""
+        starts, end = self.mask.argmax(dim=-1).flatten().tolist(), int(self.column) + 1
+        firsts = [0]
+        for row, start in enumerate(starts):
+            if (start - starts[firsts[-1]]) * (len(starts) - row) > BLOCK_COST:
+                firsts.append(row)
+        self.blocks = [(slice(a, b), slice(starts[a], end)) for a, b in pairwise([*firsts, len(starts)])]
 
 
 def _cache_shape(model: Any) -> tuple[int, int, int]:
@@ -84,14 +92,18 @@ def _attend(
     keys.index_copy_(2, memory.column, key)
     values.index_copy_(2, memory.column, value)
     # Heads that share a key pass as several queries of one head, so the cache is read once.
-    written = scaled_dot_product_attention(
-        query.reshape(batch, key.shape[1], -1, width),
-        keys[:, :, memory.visible],
-        values[:, :, memory.visible],
-        memory.mask[..., memory.visible],
-        scale=scaling,
-    )
-    return written.reshape(batch, 1, heads, width), None
+    query = query.reshape(batch, key.shape[1], -1, width)
+    written = [
+        scaled_dot_product_attention(
+            query[rows],
+            keys[rows, :, seen],
+            values[rows, :, seen],
+            memory.mask[rows, ..., seen],
+            scale=scaling,
+        )
+        for rows, seen in memory.blocks
+    ]
+    return torch.cat(written).reshape(batch, 1, heads, width), None
 
 
 AttentionInterface.register(ATTENTION, _attend)
@@ -104,10 +116,11 @@ def generate(
 ) -> list[tuple[list[int], bool]]:
     """Each prompt's new tokens, and whether the model ended them itself."""
     most = max(prompt.max_tokens for prompt in prompts)
-    memory = _Memory(model, [prompt.length for prompt in prompts], most)
+    order = sorted(range(len(prompts)), key=lambda index: -prompts[index].length)  # each row's prompt
+    memory = _Memory(model, [prompts[index].length for index in order], most)
     tokens, positions = torch.zeros(2, len(prompts), 1, dtype=torch.long, device=model.device)
-    for row, prompt in enumerate(prompts):
-        memory.reading = row
+    for index, prompt in enumerate(prompts):
+        memory.reading = row = order.index(index)
         inputs, positions[row] = prompt.inputs()
         tokens[row] = model(**inputs, use_cache=False, logits_to_keep=1, memory=memory).logits[0, -1].argmax()
         del inputs
@@ -124,7 +137,7 @@ def generate(
     advance = replayed(step) if on_gpu else step
     stops = torch.tensor(list(stop_tokens), device=model.device)
     written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)
-    rows = torch.arange(len(prompts), device=model.device)
+    rows = torch.tensor(order, device=model.device)
     going = torch.ones_like(rows, dtype=torch.bool)
     for count in range(most):
         written[rows, count] = tokens[:, 0]
