@@ -150,7 +150,7 @@ def scripts(video: Path, config: Config, repeats: int) -> Measurement:
         vlm = context.load("scripts", VlmLoader(settings))
 
         def ours() -> list[str]:
-            vlm.forget()
+            vlm._remembered.clear()  # or a repeat would encode no frame
             [item] = run(context, [labelled], "summaries", "scripts")
             return [text for text, _ in item.results["scripts"].facts]
 

@@ -28,8 +28,8 @@ class _Rate(progress.ProgressColumn):
 
 
 @contextmanager
-def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[], None]]:
-    """Show a bar with rate and time left. Yields the function that counts one more."""
+def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[..., None]]:
+    """Show a bar with rate and time left. Yields the function that counts one more, or a share of one."""
     with progress.Progress(
         progress.TextColumn("{task.description:<22}", markup=False),
         progress.BarColumn(bar_width=20),
@@ -42,4 +42,4 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[], Non
         redirect_stdout=False,
     ) as bars:
         task = bars.add_task(title, total=total, unit=unit)
-        yield lambda: bars.advance(task)
+        yield lambda amount=1: bars.advance(task, amount)

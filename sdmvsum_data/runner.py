@@ -38,12 +38,20 @@ def run_stage(
             keys[item] = key
     if keys:
         with progress_bar(stage.name, len(keys), "videos") as advance:
+            shown = dict.fromkeys(keys, 0.0)
+
+            def show(item: Item, share: float) -> None:
+                share = int(share * 256) / 256  # which floats add up exactly
+                advance(share - shown[item])
+                shown[item] = share
+
+            context.reached = lambda item, second: show(item, min(second / item.num_rows, 0.99))
             for done, (item, outcome) in enumerate(_isolated(stage, list(keys), context), 1):
                 if isinstance(checked := _checked(item, outcome), Result):
                     item.results[stage.name] = store.put(stage.name, keys[item], checked)
                 else:
                     fail(item, stage.name, checked)
-                advance()
+                show(item, 1)
                 on_progress(done / len(keys))
     computed = sum(stage.name in item.results for item in keys)
     return StageRun(computed=computed, cached=cached, seconds=time.monotonic() - started)

@@ -64,7 +64,7 @@ def cross_validate(
         )
         results: list[Result] = []
         for number, plan in enumerate(plans):
-            team.by_first(lambda: say(f"Fold {len(results)} of 0 to {len(plans) - 1}"))
+            team.by_first(lambda: say(f"Fold {len(results)} ({len(results) + 1} of {len(plans)})"))
             folder = out / f"fold-{number}"
             results.append(run_plan(plan, folder, team, runs.recorded(folder, resume=True)))
 

@@ -15,7 +15,7 @@ from sdmvsum_data.build.shard import run_stages
 from sdmvsum_data.console import say
 from sdmvsum_data.dataset.schema import Config, Record
 from sdmvsum_data.errors import UsageError, VideoError
-from sdmvsum_data.machine import user_cache
+from sdmvsum_data.machine import devices, user_cache
 from sdmvsum_data.media.cut import write_cut
 from sdmvsum_data.models import hub
 from sdmvsum_data.records import Array, Labels, Probe, Span, Video
@@ -59,7 +59,8 @@ def summarize(
         raise UsageError(f"{video} is not a file.")
     if out.suffix.lower() != ".mp4" or out.is_dir() or (out.exists() and out.samefile(video)):
         raise UsageError(f"--out must be an .mp4 file other than the video itself, but is {out}.")
-    scorer, sentences = load_scorer(checkpoint), split_sentences(script or "")
+    changes, sentences = settings_changes(profile, config, settings), split_sentences(script or "")
+    scorer = load_scorer(checkpoint, devices(resolve(None, changes).device)[0])
     if ("script_embeddings" in scorer.needs) != bool(sentences):
         raise UsageError(
             f"{scorer.name} reads no script: leave out --script."
@@ -68,7 +69,7 @@ def summarize(
         )
     if checkpoint is None:
         say("No --checkpoint: the scores are the script's similarity to frames and speech.")
-    record, probe = _record(video, sentences, _configure(scorer, settings_changes(profile, config, settings)))
+    record, probe = _record(video, sentences, _configure(scorer, changes))
     scorer.check(scorer.encoder, record.arrays["video_embeddings"].shape[1])  # the width is known only now
     [scores] = scorer.score(record)
     assert record.details

@@ -1,4 +1,4 @@
-"""Writing shards and the index."""
+"""Opening HDF5 files, and writing shards and the index."""
 
 import io
 from collections.abc import Iterator, Mapping
@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
+import numpy as np
 
 from sdmvsum_data.dataset.schema import DETAILS, FORMAT_VERSION, LABELS, SHARDS, Config, Record
 from sdmvsum_data.files import whole_file
-from sdmvsum_data.records import Labels
+from sdmvsum_data.records import Array, Labels
 
 
 def open_hdf5(path: Path) -> h5py.File:
@@ -21,6 +22,14 @@ def open_hdf5(path: Path) -> h5py.File:
         if "locking" not in str(error):
             raise
         return h5py.File(path, "r")
+
+
+def read_array(group: h5py.Group, name: str, dtype: type | None = None) -> Array:
+    """In half the time of `group[name][()]`, which counts with many small arrays."""
+    stored = h5py.h5d.open(group.id, name.encode())
+    array = np.zeros(stored.shape, dtype or stored.dtype)
+    stored.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    return array
 
 
 class _PatientFile(io.FileIO):

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import h5py
-import numpy as np
 
-from sdmvsum_data.dataset.hdf5 import open_hdf5
+from sdmvsum_data.dataset.hdf5 import open_hdf5, read_array
 from sdmvsum_data.dataset.schema import (
     DETAILS,
     INDEX,
@@ -168,16 +167,8 @@ def _array_keys(group: h5py.Group) -> list[str]:
 
 
 def _arrays(group: h5py.Group, keys: Collection[str] | None = None) -> dict[str, Array]:
-    return {key: _array(group, key) for key in _array_keys(group) if keys is None or key in keys}
-
-
-def _array(group: h5py.Group, key: str) -> Array:
-    # `group[key][()]` takes twice as long, and a record has a dozen small arrays.
-    stored = h5py.h5d.open(group.id, key.encode())
-    array = np.zeros(stored.shape, stored.dtype)
-    stored.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
-    return array
+    return {key: read_array(group, key) for key in _array_keys(group) if keys is None or key in keys}
 
 
 def _details(group: h5py.Group) -> Details | None:
-    return Details.model_validate_json(_array(group, DETAILS).item()) if DETAILS in group else None
+    return Details.model_validate_json(read_array(group, DETAILS).item()) if DETAILS in group else None

@@ -69,9 +69,6 @@ class Vlm(ABC):
                 described[index] = Description(text.strip(), finished)
         return [described[index] for index in range(len(clips))]
 
-    def forget(self) -> None:
-        self._remembered.clear()
-
     def tokens(self, clip: Clip) -> list[int]:
         """What the processor would give, without its work on the pixels."""
         content = [{"type": "video"}, {"type": "text", "text": clip.prompt}]

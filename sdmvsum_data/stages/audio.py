@@ -35,6 +35,7 @@ class AudioStage(Stage):
                 samples = sound[first * SAMPLE_RATE : (end + MARGIN_SECONDS) * SAMPLE_RATE]
                 seconds = np.pad(samples, (0, -len(samples) % SAMPLE_RATE)).reshape(-1, SAMPLE_RATE)
                 features = model(seconds.ravel()) * seconds.any(axis=1, keepdims=True)
+                context.reached(item, end)
                 yield start, features[start - first : end - first]
 
         def finish(item: Item, parts: Iterator[tuple[int, Array]]) -> Result:

@@ -87,6 +87,8 @@ class Context:
 
     def __init__(self, config: Config, decoders: "Decoders") -> None:
         self.config, self.settings, self.decoders = config, config.settings, decoders
+        # A stage calls it with the second that it has reached, so that a long video shows progress.
+        self.reached: Callable[[Item, float], None] = lambda item, second: None
         self._held: dict[tuple[Model, object], object] = {}
 
     @cached_property

@@ -42,6 +42,7 @@ class FramesStage(Stage):
                 coarse = picture[::4, ::4].astype(np.int16)
                 motion = 0 if before is None else np.abs(coarse - before[::4, ::4]).mean()
                 rows[item].append((new, coarse.mean() / 255, motion / 255))
+                context.reached(item, len(rows[item]))
                 before = picture
                 if new:
                     yield picture

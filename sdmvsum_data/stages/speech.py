@@ -54,7 +54,9 @@ class SpeechStage(Stage):
             if segments and language and not context.load("speech", Whisper).knows(language):
                 raise VideoError(f"{settings.model} does not know the language {language!r}")
             pieces = (Piece.levelled(start / SAMPLE_RATE, sound[start:end]) for start, end in segments)
-            yield from pack(pieces, language)
+            for window in pack(pieces, language):
+                context.reached(item, window.pieces[0].start_seconds)
+                yield window
 
         def load() -> Batcher[Window, Heard]:
             whisper, translates = context.load("speech", Whisper), _translates_too(context.config)
