@@ -50,7 +50,7 @@ def main() -> None:
     by_length = sorted(videos, key=lambda path: read_timeline(path).num_rows)
     print("| Work | Peer | Ours | Ratio (spread) | Must reach | Quality |\n|---|---|---|---|---|---|")
 
-    from benchmarks import rows, training
+    from benchmarks import rows, scripts, training
 
     if "frames" in arguments.rows:
         show("Frames at 1 fps", 1.5, rows.frames(videos, configure(settings, [], None), repeats))
@@ -67,7 +67,7 @@ def main() -> None:
         show(
             "Ten scripts of one video",
             3,
-            rows.scripts(video, configure(settings, ["scripts"], None), repeats),
+            scripts.measure(video, configure(settings, ["scripts"], None), repeats),
         )
     if "training" in arguments.rows:
         show("Training step", 3 if device == "cpu" else 10, Measurement(**training.measure(device, repeats)))

@@ -14,6 +14,8 @@ from sdmvsum_data.models.compute import Compute
 from sdmvsum_data.models.device import attention_for_any_length
 from sdmvsum_data.records import Model
 
+Frames = tuple[np.ndarray, list[int], int]  # a clip's pictures, their seconds, and the video's length
+
 
 def decord_frames(path: Path) -> np.ndarray:
     import decord
@@ -65,10 +67,14 @@ class Vlm:
         )
 
     @attention_for_any_length()
-    def describe(
-        self, clips: list[tuple[np.ndarray, list[int], int]], prompt: str, max_tokens: int, **options: object
-    ) -> list[str]:
-        """One `generate` call. A clip is its frames, their seconds, and the video's length."""
+    def describe(self, clips: list[Frames], prompt: str, max_tokens: int, **options: object) -> list[str]:
+        """One `generate` call."""
+        inputs = self.inputs(clips, prompt, **options)
+        tokens = self.model.generate(**inputs, do_sample=False, max_new_tokens=max_tokens)
+        texts = self.processor.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
+        return [text.strip() for text in texts]
+
+    def inputs(self, clips: list[Frames], prompt: str, answer: str = "", **options: object):
         content = [{"type": "video"}, {"type": "text", "text": prompt}]
         text = self.processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
@@ -78,8 +84,8 @@ class Vlm:
         else:
             options |= {"cap_pixels_per_frame": False}
             clips = [(f.repeat(2, 0), r * 2, n) if len(r) == 1 else (f, r, n) for f, r, n in clips]
-        inputs = self.processor(
-            text=[text] * len(clips),
+        return self.processor(
+            text=[text + answer] * len(clips),
             videos=[frames for frames, *_ in clips],
             video_metadata=[
                 {"fps": 1.0, "total_num_frames": length, "duration": length, "frames_indices": list(rows)}
@@ -91,9 +97,6 @@ class Vlm:
             device=self.model.device,
             **options,
         ).to(self.model.device)
-        tokens = self.model.generate(**inputs, do_sample=False, max_new_tokens=max_tokens)
-        texts = self.processor.batch_decode(tokens[:, inputs.input_ids.shape[1] :], skip_special_tokens=True)
-        return [text.strip() for text in texts]
 
 
 class FasterWhisper:

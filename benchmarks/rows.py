@@ -11,21 +11,19 @@ import av
 import numpy as np
 import torch
 
-from benchmarks import peers, workload
+from benchmarks import peers
 from benchmarks.measurement import Measurement, side_by_side
-from sdmvsum_data.batching import Batcher, release_memory
+from sdmvsum_data.batching import Batcher
 from sdmvsum_data.build.shard import run_stages
 from sdmvsum_data.dataset.schema import Config
 from sdmvsum_data.machine import cores
 from sdmvsum_data.media.container import read_timeline, video_track
 from sdmvsum_data.media.frames import FrameRequest, read_frames
 from sdmvsum_data.models import hub
-from sdmvsum_data.models.compute import Compute
-from sdmvsum_data.records import Labels, Video
+from sdmvsum_data.records import Video
 from sdmvsum_data.stages.base import Context, Item, open_context
 from sdmvsum_data.stages.speech import spoken
 from sdmvsum_data.store import Store
-from sdmvsum_data.timeline import spans_of
 
 
 def every_row(path: Path, **options: object) -> FrameRequest:
@@ -135,63 +133,3 @@ def transcripts(videos: list[Path], speech: Path | None, config: Config, repeats
     else:
         measurement.quality = "not checked: give --speech"
     return measurement
-
-
-def scripts(video: Path, config: Config, repeats: int) -> Measurement:
-    from sdmvsum_data.models.vlm import VlmLoader
-
-    settings, folder = config.settings.scripts, hub.fetch("scripts", config.models["scripts"])
-    pictures = np.stack(list(read_frames(every_row(video))))
-    chosen = workload.summaries(len(pictures), 10, seed=0)
-    clips = [(pictures[rows], rows.nonzero()[0].tolist(), len(pictures)) for rows in chosen]
-    labelled = Video(id="video", path=video, labels=Labels(summaries=[spans_of(rows) for rows in chosen]))
-    with open_context(config) as context:
-        peer = peers.Vlm(folder, context.compute.dtype, context.compute)
-        vlm = context.load("scripts", VlmLoader(settings))
-
-        def ours() -> list[str]:
-            vlm._remembered.clear()  # or a repeat would encode no frame
-            [item] = run(context, [labelled], "summaries", "scripts")
-            return [text for text, _ in item.results["scripts"].facts]
-
-        def theirs() -> list[str]:
-            return [peer.describe([clip], settings.prompt, settings.max_tokens)[0] for clip in clips]
-
-        peer.describe([(pictures[:2], [0, 1], 2)], settings.prompt, 2)
-        vlm([_clip(vlm, video, [0, 1], len(pictures), settings.prompt, 4)])
-        measurement, peer_texts, texts = side_by_side(theirs, ours, repeats)
-    peer = vlm = None
-    release_memory()
-    same = _same_in_float32(video, config, [rows[:2] for _, rows, _ in clips[:3]], len(pictures))
-    lengths = [round(np.mean(list(map(len, side)))) for side in (texts, peer_texts)]
-    measurement.quality = (
-        f"{same} of 3 texts equal in float32; {lengths[0]} letters a script, the peer {lengths[1]}"
-    )
-    measurement.quality_held = same == 3
-    return measurement
-
-
-def _clip(vlm, video: Path, rows: list[int], length: int, prompt: str, max_tokens: int):
-    from sdmvsum_data.clips import Clip
-
-    height, width, _ = next(read_frames(FrameRequest(video, [0]))).shape
-    sizes = [vlm.framing.size((width, height), len(rows))] * len(rows)
-    return Clip(list(read_frames(FrameRequest(video, rows, sizes=sizes))), rows, length, prompt, max_tokens)
-
-
-def _same_in_float32(video: Path, config: Config, sets: list[list[int]], length: int) -> int:
-    """How many of a batch's first 32 tokens equal the single call's, on the same pictures."""
-    from sdmvsum_data.models.vlm import VlmLoader
-
-    settings, model = config.settings.scripts, config.models["scripts"]
-    exact, folder = Compute(Compute.of(config.settings).device, exact=True), hub.fetch("scripts", model)
-    vlm = VlmLoader(settings)(model, folder, exact)
-    clips = [_clip(vlm, video, rows, length, settings.prompt, 32) for rows in sets]
-    texts = [description.text for description in vlm(clips)]
-    del vlm
-    release_memory()
-    peer = peers.Vlm(folder, torch.float32, exact)
-    singles = [
-        peer.describe([(np.stack(c.frames), c.rows, length)], c.prompt, 32, do_resize=False)[0] for c in clips
-    ]
-    return sum(ours == theirs for ours, theirs in zip(texts, singles, strict=True))

@@ -17,6 +17,7 @@ from transformers import AttentionInterface
 from sdmvsum_data.models.device import attention_for_any_length, replayed
 
 ATTENTION = "sdmvsum"
+LEADERS = 4
 BLOCK_COST = 500  # On a processor, one more call of attention takes as long as this many keys.
 
 
@@ -109,6 +110,13 @@ def _attend(
 AttentionInterface.register(ATTENTION, _attend)
 
 
+def likeliest(model: Any, hidden: torch.Tensor) -> torch.Tensor:
+    """The next token after each state. bf16 often rounds the leaders level, so float32 ranks them."""
+    leaders = model.lm_head(hidden).topk(LEADERS).indices
+    logits = (model.lm_head.weight[leaders].float() * hidden[..., None, :].float()).sum(dim=-1)
+    return leaders.gather(-1, logits.argmax(dim=-1, keepdim=True))[..., 0]  # type: ignore[no-any-return]
+
+
 @torch.inference_mode()
 @attention_for_any_length()
 def generate(
@@ -122,14 +130,14 @@ def generate(
     for index, prompt in enumerate(prompts):
         memory.reading = row = order.index(index)
         inputs, positions[row] = prompt.inputs()
-        tokens[row] = model(**inputs, use_cache=False, logits_to_keep=1, memory=memory).logits[0, -1].argmax()
+        tokens[row] = likeliest(model, model.model(**inputs, use_cache=False, memory=memory)[0][0, -1])
         del inputs
     memory.reading = None
 
     def step() -> None:
         memory.mask.index_fill_(3, memory.column, 0)
         hidden = model.get_decoder()(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
-        tokens.copy_(model.lm_head(hidden.last_hidden_state).argmax(dim=-1))
+        tokens.copy_(likeliest(model, hidden.last_hidden_state))
         positions.add_(1)
         memory.column.add_(1)
 

@@ -25,9 +25,18 @@ def has_fast_runtime(compute: Compute) -> bool:
 
 
 def encoder(
-    model: Model, part: str, load: Load, examples: Sequence[torch.Tensor], compute: Compute
+    model: Model,
+    part: str,
+    load: Load,
+    examples: Sequence[torch.Tensor],
+    compute: Compute,
+    *,
+    int8: bool = False,
 ) -> Forward:
-    """From inputs like `examples`, of any length on their first axis, to float32 outputs."""
+    """From inputs like `examples`, of any length on their first axis, to float32 outputs.
+
+    `int8` is for outputs that only another model reads. Embeddings would miss a cosine of 0.999 with it.
+    """
     if not has_fast_runtime(compute):
         module = load(compute.encoder_dtype).to(compute.device)
 
@@ -45,9 +54,14 @@ def encoder(
             graph = openvino.convert_model(
                 load(torch.float32).eval(), example_input=tuple(examples), input=shapes
             )
-        openvino.save_model(graph, folder / "model.xml", compress_to_fp16=True)
+        if int8:
+            from sdmvsum_data.models.int8 import quantize
 
-    folder = converted(model, f"{part}-openvino-{openvino.__version__.split('-')[0]}", convert)
+            quantize(graph)
+        openvino.save_model(graph, folder / "model.xml", compress_to_fp16=not int8)
+
+    version = openvino.__version__.split("-")[0]
+    folder = converted(model, f"{part}{'-int8' * int8}-openvino-{version}", convert)
     options = {
         "INFERENCE_PRECISION_HINT": "bf16",
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),

@@ -204,7 +204,7 @@ class Smol(Vlm):
             return _SmolTower(whole, runtime.normaliser(video, compute))
 
         example = torch.zeros(2, side, side, 3, dtype=torch.uint8)
-        tower = runtime.encoder(model, "vision", load, [example], compute)
+        tower = runtime.encoder(model, "vision", load, [example], compute, int8=True)
         self._tower = Batcher[Array, torch.Tensor](
             lambda frames: list(tower(compute.stacked(frames))), 64 if compute.on_gpu else 1
         )

@@ -79,7 +79,7 @@ class Whisper:
             spectrogram = torch.zeros(1, self._extractor.feature_size, self._extractor.nb_max_frames)
             examples = [spectrogram, torch.arange(64), torch.zeros(64)]
             self._fast_encoder = runtime.encoder(
-                model, "speech", lambda dtype: _Encoder(folder, dtype), examples, compute
+                model, "speech", lambda dtype: _Encoder(folder, dtype), examples, compute, int8=True
             )
 
     def each(self, work: Callable[[In], Out], inputs: Iterable[In]) -> list[Out]:

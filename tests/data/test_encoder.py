@@ -137,3 +137,18 @@ def test_freeing_models_in_any_order_leaves_the_signal_stack_alone(tiny):
         gc.collect()
         stacks.add(signal_stack())
     assert len(stacks) == 1
+
+
+@pytest.mark.skipif(
+    not runtime.has_fast_runtime(Compute(CPU, exact=False)), reason="OpenVINO is not used here"
+)
+def test_int8_layers_keep_small_activations_beside_a_huge_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("SDMVSUM_CACHE", str(tmp_path))
+    torch.manual_seed(0)
+    layer, values = torch.nn.Linear(96, 64).requires_grad_(False), torch.randn(3, 10, 96)
+    values[..., 0], layer.weight[:, 0] = 100, 0
+    model = Model(name="a/b", revision="1", kind="clip")
+    forward = runtime.encoder(model, "layer", lambda _: layer, [values], Compute(CPU, exact=False), int8=True)
+    # One scale for the whole row would lose 23% without the rotation.
+    assert (forward(values) - layer(values)).norm() < 0.1 * layer(values).norm()
+    assert 'element_type="i8"' in next(tmp_path.rglob("model.xml")).read_text()

@@ -101,6 +101,26 @@ def test_smolvlm_batched_equals_single():
     assert [description.text for description in vlm(clips)] == [text for _, text, _ in expected]
 
 
+def test_smolvlms_quick_vision_tower_stays_near_float32():
+    from sdmvsum_data.media.frames import FrameRequest, read_frames
+
+    frames = list(read_frames(FrameRequest(DEMO / "videos/tour.mp4", [7, 17], sizes=[(512, 512)] * 2)))
+    exact, quick = (
+        load("HuggingFaceTB/SmolVLM2-256M-Video-Instruct", compute)[0]._features(frames)
+        for compute in (EXACT, replace(EXACT, exact=False))
+    )
+    assert (quick - exact).norm() < 0.04 * exact.norm()
+
+
+def test_tokens_that_bfloat16_rounds_level_are_told_apart():
+    model = torch.nn.Module()
+    model.lm_head = torch.nn.Linear(2, 5, bias=False, dtype=torch.bfloat16).requires_grad_(False)
+    model.lm_head.weight[:] = torch.tensor([[0, 0], [20, 0], [20, 0.03], [20, 0.01], [1, 0]])
+    hidden = torch.tensor([[1, 1], [1, -1]], dtype=torch.bfloat16)
+    assert model.lm_head(hidden)[:, 1:4].unique().tolist() == [20]
+    assert generation.likeliest(model, hidden).tolist() == [2, 1]
+
+
 def test_running_out_of_memory_halves_the_batch(tiny, monkeypatch):
     clips = noise_clips()
     expected = load(tiny["scripts.model"])[0](clips)
