@@ -12,7 +12,7 @@ import ctranslate2
 import numpy as np
 import torch
 from torch.nn.functional import gelu
-from transformers import AutoTokenizer, WhisperFeatureExtractor
+from transformers import AutoConfig, AutoTokenizer, WhisperFeatureExtractor
 
 from sdmvsum_data.media.audio import SAMPLE_RATE
 from sdmvsum_data.models import ctranslate, runtime
@@ -22,6 +22,7 @@ from sdmvsum_data.text import is_loop
 
 STATES, STATES_PER_SECOND = 1500, 50
 PADDING_STEP = 7
+INT8_WIDTH = 1024  # int8 saves a quarter of Turbo's encoder, but only a tenth of Whisper small's
 MOST_TOKENS = 440  # the decoder has 448 positions
 SECOND_TRY_BEAMS = 5
 
@@ -78,8 +79,9 @@ class Whisper:
         if runtime.has_fast_runtime(compute):
             spectrogram = torch.zeros(1, self._extractor.feature_size, self._extractor.nb_max_frames)
             examples = [spectrogram, torch.arange(64), torch.zeros(64)]
+            wide = AutoConfig.from_pretrained(folder).d_model >= INT8_WIDTH
             self._fast_encoder = runtime.encoder(
-                model, "speech", lambda dtype: _Encoder(folder, dtype), examples, compute, int8=True
+                model, "speech", lambda dtype: _Encoder(folder, dtype), examples, compute, int8=wide
             )
 
     def each(self, work: Callable[[In], Out], inputs: Iterable[In]) -> list[Out]:
