@@ -39,6 +39,11 @@ def change_points(shots: Sequence[int], length: int) -> Array:
     return np.array([shots, [*shots[1:], length - 1]], np.int64).T
 
 
+def frame_shots(starts: Array, length: int) -> Array:
+    """[S, 2] in TVSum's and SumMe's convention, from each shot's first frame: ends are inclusive."""
+    return np.stack([starts, np.append(starts[1:], length) - 1], axis=1)
+
+
 def summary_from_scores(scores: Array, points: Array, *, last_row_weighs: bool = False) -> Array:
     """[N] of bool: the best shots within 15%, by Mr.HiSum's rule.
 

@@ -10,6 +10,7 @@ from sdmvsum_data.dataset.schema import INDEX
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.records import Annotators, Array
 from sdmvsum_data.selection import change_points, summary_from_scores
+from sdmvsum_data.sources.annotators import annotator_arrays
 from sdmvsum_data.sources.published import read_labels
 from sdmvsum_data.timeline import rows_of
 from sdmvsum_model.data import Facts
@@ -55,13 +56,7 @@ class LabelFile:
 
 
 def _per_frame(annotators: Annotators) -> dict[str, Array]:
-    users = np.array(annotators.scores)
-    frames = users.shape[1]
-    picks = np.array(annotators.picks or range(0, frames, ASSUMED_FPS))
-    starts = np.unique(annotators.shots or picks[::ROWS_PER_SHOT])
-    rated = annotators.protocol == "tvsum" and not annotators.chosen
-    return {
-        "user_scores" if rated else "user_summary": users,
-        "picks": picks,
-        "frame_shots": np.stack([starts, np.append(starts[1:], frames) - 1], axis=1),
-    }
+    picks = annotators.picks or tuple(range(0, len(annotators.scores[0]), ASSUMED_FPS))
+    return annotator_arrays(
+        annotators.model_copy(update={"picks": picks}), range(0, len(picks), ROWS_PER_SHOT)
+    )

@@ -97,16 +97,16 @@ def _lay_over(planner: Planner, source: Source, *, prune: bool) -> None:
     if clashes:
         raise UsageError.listing("Different videos would share an id. Give them ids in a manifest:", clashes)
     if inherited:
-        say(f"{len(inherited)} videos keep the labels of an earlier build: {some(inherited)}.")
+        say(f"The labels of an earlier build are kept for {some(inherited)}.")
     others = [video_id for video_id in planner.entries if video_id not in planner.videos]
     for video_id in others:
         entry = planner.entries[video_id]
         if prune or not (entry.published or entry.corrections or entry.file(planner.dataset).exists()):
             del planner.entries[video_id]
     if others and prune:
-        say(f"{len(others)} videos are not in the source and will be removed: {some(others)}.")
+        say(f"Not in the source, and so to be removed: {some(others)}.")
     elif others := [video_id for video_id in others if video_id in planner.entries]:
-        say(f"{len(others)} videos are not in the source and stay (--prune removes them): {some(others)}.")
+        say(f"Not in the source, but kept (--prune removes them): {some(others)}.")
     planner.missing = tuple(video_id for video_id in source.missing if video_id not in planner.entries)
 
 
@@ -119,11 +119,11 @@ def _with_earlier_labels(video: Video, earlier: Video | None) -> Video:
 
 def _describe(planner: Planner, settings: Settings) -> None:
     if planner.missing:
-        say(f"{len(planner.missing)} named videos have no file and are left out: {some(planner.missing)}.")
+        say(f"Left out, since there is no video file: {some(planner.missing)}.")
     unlabelled = [video.id for video in planner.videos.values() if not video.labels.layout]
     if unlabelled and not settings.auto.summaries:
         say(
-            f"{len(unlabelled)} videos have no labels: {some(unlabelled)}. They get frames and transcripts, "
+            f"Videos with no labels: {some(unlabelled)}. They get frames and transcripts, "
             "but no scripts and no place in the splits. Use --labels, a manifest or --auto-summaries."
         )
 

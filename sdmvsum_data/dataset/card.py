@@ -15,6 +15,7 @@ LICENCES = {
     "HuggingFaceTB/SmolVLM2-256M-Video-Instruct": "Apache-2.0",
     "openai/whisper-large-v3-turbo": "MIT",
     "openai/whisper-small": "Apache-2.0",
+    "openai/whisper-tiny": "Apache-2.0",
     "facebook/nllb-200-distilled-1.3B": "CC-BY-NC-4.0 (non-commercial)",
     "openai/clip-vit-base-patch32": "MIT (its code; the model card names none)",
     "google/siglip-base-patch16-224": "Apache-2.0",

@@ -50,7 +50,7 @@ class Compute:
         return torch.float16 if self.on_gpu and not self.exact else self.dtype
 
     def stacked(self, pictures: Sequence[Array]) -> torch.Tensor:
-        """On the device. Through pinned memory, since a plain copy takes longer than a GPU's encoder."""
+        """On the device. A GPU reads pinned memory directly, which spares a copy."""
         batch = torch.empty(len(pictures), *pictures[0].shape, dtype=torch.uint8, pin_memory=self.on_gpu)
         np.stack(pictures, out=batch.numpy())
         return batch.to(self.device, non_blocking=True)

@@ -1,8 +1,8 @@
-"""Choosing a torch device, and keeping a GPU busy."""
+"""Choosing a torch device, and its kernels."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
@@ -33,23 +33,3 @@ def attention_for_any_length() -> Iterator[None]:
     """Leaves out cuDNN's attention, which builds a plan for each new shape."""
     with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
         yield
-
-
-def replayed(step: Callable[[], None]) -> Callable[[], None]:
-    """Run a step once as it is, and then as a CUDA graph: launching small kernels takes longer than they do.
-
-    The step must keep its shapes, update its tensors in place, and read no value back from the GPU.
-    """
-    graph, calls = torch.cuda.CUDAGraph(), 0
-
-    def replay() -> None:
-        nonlocal calls
-        calls += 1
-        if calls == 1:
-            return step()
-        if calls == 2:
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                step()
-        return graph.replay()
-
-    return replay

@@ -14,11 +14,11 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from sdmvsum_data.models.device import attention_for_any_length, replayed
+from sdmvsum_data.models.device import attention_for_any_length
 
 ATTENTION = "sdmvsum"
 LEADERS = 4
-BLOCK_COST = 500  # On a processor, one more call of attention takes as long as this many keys.
+BLOCK_COST = 500  # On a processor, another call of attention is worth sparing this many keys.
 
 
 @dataclass(frozen=True)
@@ -30,34 +30,38 @@ class Prompt:
 
 
 class _Memory:
-    """Keys and values of a batch. Prompts end at the same column, so every step writes one column."""
+    """Keys and values of a batch, longest prompt first.
+
+    Prompts end at the same column, so every step writes one column.
+    """
 
     def __init__(self, model: Any, lengths: Sequence[int], new_tokens: int) -> None:
         layers, heads, width = _cache_shape(model)
-        self.prompt_end = max(lengths)
-        columns = -(-(self.prompt_end + new_tokens) // 16) * 16  # or a GPU's kernel copies the mask
-        options = {"dtype": model.dtype, "device": model.device}
-        self.cache = [torch.zeros(2, len(lengths), heads, columns, width, **options) for _ in range(layers)]
-        self.mask = torch.full((len(lengths), 1, 1, columns), -torch.inf, **options)
-        for row, length in enumerate(lengths):
-            self.mask[row, ..., self.prompt_end - length : self.prompt_end] = 0
-        self.column = torch.tensor([self.prompt_end], device=model.device)
-        self.blocks = [(slice(None), slice(None))]  # the rows and columns that attention looks at
+        self.end = lengths[0]  # the columns before it are filled
+        shape = (2, len(lengths), heads, self.end + new_tokens, width)
+        self.cache = [torch.zeros(shape, dtype=model.dtype, device=model.device) for _ in range(layers)]
+        self.starts = torch.tensor([self.end - length for length in lengths], device=model.device)
         self.reading: int | None = None  # the row whose prompt is being read
+        self.blocks: list[tuple[slice, slice, torch.Tensor]] = []  # rows, their columns, and a mask
 
     def keep(self, rows: torch.Tensor) -> None:
-        self.mask = self.mask[rows]
+        self.starts = self.starts[rows]
         for layer, cache in enumerate(self.cache):
             self.cache[layer] = cache[:, rows]
 
-    def hide_empty_columns(self) -> None:
-        """Rows come longest first. Each block of like lengths leaves out the columns before its prompts."""
-        starts, end = self.mask.argmax(dim=-1).flatten().tolist(), int(self.column) + 1
-        firsts = [0]
+    def advance(self) -> None:
+        """Make room for one more token. Each block of like lengths skips the columns before its prompts."""
+        self.end += 1
+        starts, firsts = self.starts.tolist(), [0]
         for row, start in enumerate(starts):
-            if (start - starts[firsts[-1]]) * (len(starts) - row) > BLOCK_COST:
+            spared = (start - starts[firsts[-1]]) * (len(starts) - row)
+            if spared > BLOCK_COST and self.starts.is_cpu:
                 firsts.append(row)
-        self.blocks = [(slice(a, b), slice(starts[a], end)) for a, b in pairwise([*firsts, len(starts)])]
+        self.blocks = []
+        for first, last in pairwise([*firsts, len(starts)]):
+            columns = torch.arange(starts[first], self.end, device=self.starts.device)
+            mask = columns >= self.starts[first:last, None, None, None]
+            self.blocks.append((slice(first, last), slice(starts[first], self.end), mask))
 
 
 def _cache_shape(model: Any) -> tuple[int, int, int]:
@@ -84,25 +88,20 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     keys, values = memory.cache[module.layer_idx]
     batch, heads, length, width = query.shape
+    columns = slice(memory.end - length, memory.end)
     if memory.reading is not None:
-        columns = slice(memory.prompt_end - length, memory.prompt_end)
         keys[memory.reading, :, columns], values[memory.reading, :, columns] = key[0], value[0]
         key, value = (part.repeat_interleave(heads // key.shape[1], dim=1) for part in (key, value))
         read = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scaling)
         return read.transpose(1, 2), None
-    keys.index_copy_(2, memory.column, key)
-    values.index_copy_(2, memory.column, value)
+    keys[:, :, columns], values[:, :, columns] = key, value
     # Heads that share a key pass as several queries of one head, so the cache is read once.
     query = query.reshape(batch, key.shape[1], -1, width)
     written = [
         scaled_dot_product_attention(
-            query[rows],
-            keys[rows, :, seen],
-            values[rows, :, seen],
-            memory.mask[rows, ..., seen],
-            scale=scaling,
+            query[rows], keys[rows, :, seen], values[rows, :, seen], mask, scale=scaling
         )
-        for rows, seen in memory.blocks
+        for rows, seen, mask in memory.blocks
     ]
     return torch.cat(written).reshape(batch, 1, heads, width), None
 
@@ -134,15 +133,6 @@ def generate(
         del inputs
     memory.reading = None
 
-    def step() -> None:
-        memory.mask.index_fill_(3, memory.column, 0)
-        hidden = model.get_decoder()(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
-        tokens.copy_(likeliest(model, hidden.last_hidden_state))
-        positions.add_(1)
-        memory.column.add_(1)
-
-    on_gpu = model.device.type == "cuda"
-    advance = replayed(step) if on_gpu else step
     stops = torch.tensor(list(stop_tokens), device=model.device)
     written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)
     rows = torch.tensor(order, device=model.device)
@@ -152,13 +142,13 @@ def generate(
         going &= (tokens != stops).all(dim=1)
         if count == most - 1 or not going.any():
             break
-        if not on_gpu:
-            # Dropping finished rows copies the cache, so it waits until a fifth have finished.
-            if going.sum() <= 0.8 * len(going):
-                memory.keep(going)
-                rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
-            memory.hide_empty_columns()
-        advance()
+        # Dropping finished rows copies the cache, so it waits until a fifth have finished.
+        if going.sum() <= 0.8 * len(going):
+            memory.keep(going)
+            rows, tokens, positions, going = rows[going], tokens[going], positions[going], going[going]
+        memory.advance()
+        hidden = model.get_decoder()(input_ids=tokens, position_ids=positions, use_cache=False, memory=memory)
+        tokens, positions = likeliest(model, hidden.last_hidden_state), positions + 1
 
     results = []
     for prompt, line in zip(prompts, written.tolist(), strict=True):

@@ -1,12 +1,14 @@
 """Labels per annotator and original frame, as TVSum and SumMe have them, brought onto rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
 from sdmvsum_data.errors import VideoError
 from sdmvsum_data.records import Annotators, Array, Labels
+from sdmvsum_data.selection import frame_shots
 
 _SLACK_SECONDS = 2
 # TVSum has seven million ratings. Sharing six float objects among them saves 170 MB.
@@ -52,6 +54,19 @@ def on_timeline(labels: Labels, num_rows: int, num_frames: int, fps: float) -> L
             "It is another cut, or has another frame rate; the .mat labels fit any frame rate."
         )
     return _at(labels, _picks(num_rows, fps, labelled))
+
+
+def annotator_arrays(annotators: Annotators, shots: Sequence[int]) -> dict[str, Array]:
+    """A record's arrays at the original frame rate. `shots`, by their first rows, serve if it has none."""
+    ratings, picks = np.array(annotators.scores, np.float32), np.array(annotators.picks)
+    starts = np.unique(annotators.shots or picks[list(shots)])
+    rated = annotators.protocol == "tvsum" and not annotators.chosen
+    return {
+        "n_frames": np.array([ratings.shape[1]]),
+        "user_scores" if rated else "user_summary": ratings,
+        "picks": picks,
+        "frame_shots": frame_shots(starts, ratings.shape[1]),
+    }
 
 
 def _picks(num_rows: int, fps: float, num_frames: int) -> Array:

@@ -7,10 +7,11 @@ import numpy as np
 from sdmvsum_data.auto_summaries import choose_summaries
 from sdmvsum_data.errors import VideoError
 from sdmvsum_data.files import digest
-from sdmvsum_data.records import Annotators, Array, Labels
+from sdmvsum_data.records import Array, Labels
 from sdmvsum_data.selection import budget, change_points, summary_from_scores
 from sdmvsum_data.settings import Settings
 from sdmvsum_data.shots import bounded
+from sdmvsum_data.sources.annotators import annotator_arrays
 from sdmvsum_data.stages.base import Context, Item, Outcomes, Stage, each
 from sdmvsum_data.stages.shots import shots_of
 from sdmvsum_data.store import Result
@@ -98,17 +99,5 @@ def _from_scores(item: Item, labels: Labels) -> Result:
         "change_points": points,
     }
     if labels.annotators:
-        arrays |= _per_annotator(labels.annotators, shots)
+        arrays |= annotator_arrays(labels.annotators, shots)
     return Result([spans_of(summary)], arrays)
-
-
-def _per_annotator(annotators: Annotators, shots: Sequence[int]) -> dict[str, Array]:
-    ratings, picks = np.array(annotators.scores, np.float32), np.array(annotators.picks)
-    starts = np.unique(annotators.shots or picks[list(shots)])
-    rated = annotators.protocol == "tvsum" and not annotators.chosen
-    return {
-        "n_frames": np.array([ratings.shape[1]]),
-        "user_scores" if rated else "user_summary": ratings,
-        "picks": picks,
-        "frame_shots": np.stack([starts, np.append(starts[1:], ratings.shape[1]) - 1], axis=1),
-    }

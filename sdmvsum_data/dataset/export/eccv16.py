@@ -12,7 +12,7 @@ from sdmvsum_data.dataset.schema import Record
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.files import write_whole
 from sdmvsum_data.records import Array
-from sdmvsum_data.selection import best_shots
+from sdmvsum_data.selection import best_shots, frame_shots
 from sdmvsum_data.shots import detect_shots
 
 
@@ -46,9 +46,8 @@ def _arrays(record: Record) -> dict[str, Array]:
             arrays["user_summary"] if "user_summary" in arrays else best_shots(arrays["user_scores"], shots)
         )
     else:
-        starts = np.array(_shot_starts(record))
         picks, users = np.arange(record.num_rows), record.summaries
-        shots = np.stack([starts, np.append(starts[1:], record.num_rows) - 1], axis=1)
+        shots = frame_shots(np.array(_shot_starts(record)), record.num_rows)
     scores = np.atleast_2d(arrays["gtscores"]).mean(axis=0)
     # Of several summaries, what most of them chose, as far as one summary's average length reaches.
     agreed = np.zeros(record.num_rows)
