@@ -18,7 +18,7 @@ ROWS = ("frames", "embeddings", "transcripts", "scripts", "training", "build")
 
 def show(title: str, target: float, found: Measurement) -> None:
     seconds = " | ".join(
-        f"{statistics.median(side):.3g} s" for side in (found.peer_seconds, found.our_seconds)
+        f"{statistics.median(side):.4g} s" for side in (found.peer_seconds, found.our_seconds)
     )
     reached = "yes" if found.ratio >= target and found.quality_held else "NO"
     low, high = found.spread
