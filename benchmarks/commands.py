@@ -3,7 +3,7 @@
 The profile is `small`. The large videos are generated and have no labels, so no VLM runs on them.
 """
 
-import shutil
+import os
 import tempfile
 from pathlib import Path
 
@@ -13,6 +13,12 @@ from benchmarks.processes import sdmvsum
 from tests.videos import RATE, clock_picture, load_sound, write_video
 
 TOUR = Path(__file__).parents[1] / "demo/videos/tour.mp4"
+
+
+def unseen(video: Path, copy: Path) -> Path:
+    """`summarize` caches by content, so the copy ends in an MP4 box of random bytes that players skip."""
+    copy.write_bytes(video.read_bytes() + b"\0\0\0\x18free" + os.urandom(16))
+    return copy
 
 
 def main(folder: Path) -> None:
@@ -31,10 +37,10 @@ def main(folder: Path) -> None:
         "`build` of one 30 s video": ["build", folder / "one.jsonl", "--out", folder / "one", *small],
         "The same again": ["build", folder / "one.jsonl", "--out", folder / "one"],
         "`reprocess` of it": ["reprocess", folder / "one", "tour"],
-        "`summarize` of a 30 s video": ["summarize", shutil.copy(TOUR, folder), *summarize],
+        "`summarize` of a 30 s video": ["summarize", unseen(TOUR, folder / "a.mp4"), *summarize],
         "`build` of three hours of slides": ["build", long, "--out", folder / "long", *small],
         "`build` of 20 s of 4K": ["build", large, "--out", folder / "4k", *small],
-        "`summarize` of 20 s of 4K": ["summarize", large, *summarize],
+        "`summarize` of 20 s of 4K": ["summarize", unseen(large, folder / "b.mp4"), *summarize],
     }.items():
         print(f"| {title} | {sdmvsum(*arguments)} |", flush=True)
 
