@@ -6,6 +6,8 @@ import torch
 
 from sdmvsum_data.dataset.wer import word_error_rate
 from sdmvsum_data.errors import UsageError
+from sdmvsum_data.models import hub
+from sdmvsum_data.models.compute import Compute
 from sdmvsum_data.models.vad import Vad
 from sdmvsum_data.models.whisper import Decoding, Whisper
 from sdmvsum_data.speech_windows import Piece, Window
@@ -89,6 +91,12 @@ def test_the_vad_over_blocks_equals_sileros_own_loop():
     samples = NARRATION[: 512 * 250]
     expected = silero_vad.load_silero_vad().audio_forward(torch.from_numpy(samples), RATE)[0]
     np.testing.assert_allclose(Vad().probabilities(np.array_split(samples, 7))[:, 0], expected, atol=1e-4)
+
+
+def test_loading_whisper_leaves_torch_its_threads():
+    model, before = hub.pin("speech", "openai/whisper-tiny"), torch.get_num_threads()
+    Whisper(model, hub.fetch("speech", model), Compute(torch.device("cpu"), exact=True))
+    assert torch.get_num_threads() == before
 
 
 def test_a_loop_is_dropped_and_flagged_and_its_neighbour_kept(tiny, tmp_path, monkeypatch):
