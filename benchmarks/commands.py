@@ -39,6 +39,7 @@ def main(folder: Path) -> None:
         "`reprocess` of it": ["reprocess", folder / "one", "tour"],
         "`summarize` of a 30 s video": ["summarize", unseen(TOUR, folder / "a.mp4"), *summarize],
         "`build` of three hours of slides": ["build", long, "--out", folder / "long", *small],
+        "`summarize` of them": ["summarize", unseen(long, folder / "c.mp4"), *summarize],
         "`build` of 20 s of 4K": ["build", large, "--out", folder / "4k", *small],
         "`summarize` of 20 s of 4K": ["summarize", unseen(large, folder / "b.mp4"), *summarize],
     }.items():
