@@ -77,9 +77,11 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
 
     totals, details = defaultdict(Counter), []
-    for name, group in groupby(cases_of(half), lambda case: case.video):
-        video, cases = make_video(half, name, media, work), list(group)
-        speech, duration = speech_of(parts_of(half, name), media, work), read_timeline(video).end_seconds
+    every_case = [case for subject_set in HALVES[half] for case in cases_of(subject_set)]
+    for (subject_set, name), group in groupby(every_case, lambda case: (case.subject_set, case.video)):
+        video, cases = make_video(subject_set, name, media, work), list(group)
+        speech = speech_of(parts_of(subject_set, name), media, work)
+        duration = read_timeline(video).end_seconds
         if arguments.command:
             summaries = from_command(arguments.command, video, cases, arguments.set, work)
         else:

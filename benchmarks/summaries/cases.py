@@ -10,7 +10,7 @@ from pathlib import Path
 from sdmvsum_data.records import Span
 
 SUBJECTS = tomllib.loads(Path(__file__).with_name("subjects.toml").read_text())
-HALVES = ("tuning", "held_out")
+HALVES = {"tuning": ("tuning_a", "tuning_b"), "held_out": ("held_out",)}
 SCRIPT_LENGTHS = {"film": (10, 1, 2, 1, 3), "six": (1, 4, 2, 1, 3), "four": (4, 1, 2), "three": (1, 3, 2)}
 # A subject that a video's excerpt shows for less than this is neither present nor absent.
 LEAST_PRESENT_SECONDS = 1.0
@@ -32,19 +32,20 @@ class Part:
 
 @dataclass(frozen=True)
 class Case:
+    subject_set: str
     video: str
     budget: str
     sentences: dict[str, list[Span]]  # an absent subject has no spans
 
 
-def parts_of(half: str, video: str) -> list[Part]:
-    parts = SUBJECTS[half]["videos"][video]["parts"]
+def parts_of(subject_set: str, video: str) -> list[Part]:
+    parts = SUBJECTS[subject_set]["videos"][video]["parts"]
     offsets = accumulate((end - start for _, start, end in parts), initial=0)
     return [Part(*part, offset) for part, offset in zip(parts, offsets, strict=False)]
 
 
-def make_video(half: str, video: str, media: Path, work: Path) -> Path:
-    parts, out = parts_of(half, video), work / f"{half}_{video}.mp4"
+def make_video(subject_set: str, video: str, media: Path, work: Path) -> Path:
+    parts, out = parts_of(subject_set, video), work / f"{subject_set}_{video}.mp4"
     if len(parts) == 1:
         return media / SUBJECTS["clips"][parts[0].clip]
     if not out.exists():
@@ -64,15 +65,15 @@ def make_video(half: str, video: str, media: Path, work: Path) -> Path:
     return out
 
 
-def cases_of(half: str) -> list[Case]:
+def cases_of(subject_set: str) -> list[Case]:
     """Each video's present sentences, dealt into scripts that also get up to two absent ones.
 
     The absent sentences that are left make two scripts that should match nothing.
     """
-    labels, cases, rng = SUBJECTS[half], [], random.Random(0)
+    labels, cases, rng = SUBJECTS[subject_set], [], random.Random(0)
     for video, facts in labels["videos"].items():
         present = {}
-        for part in parts_of(half, video):
+        for part in parts_of(subject_set, video):
             for text, spans in (
                 labels["seen"].get(part.clip, {}) | labels["heard"].get(part.clip, {})
             ).items():
@@ -80,7 +81,7 @@ def cases_of(half: str) -> list[Case]:
                     present[text] = part.placed(spans)
         waiting, absent = rng.sample(list(present), len(present)), rng.sample(labels["absent"], 20)
         scripts = []
-        for length in cycle(SCRIPT_LENGTHS[video]):
+        for length in cycle(SCRIPT_LENGTHS[video.partition("_")[0]]):
             if not waiting:
                 break
             script, waiting = waiting[:length], waiting[length:]
@@ -89,5 +90,8 @@ def cases_of(half: str) -> list[Case]:
             scripts.append(script)
         scripts += [absent[:1], absent[1:]]
         budget = facts.get("budget", "15%")
-        cases += [Case(video, budget, {text: present.get(text, []) for text in script}) for script in scripts]
+        cases += [
+            Case(subject_set, video, budget, {text: present.get(text, []) for text in script})
+            for script in scripts
+        ]
     return cases
