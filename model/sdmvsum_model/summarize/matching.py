@@ -1,8 +1,8 @@
 """Which frames and which spoken sentences match each sentence of a script.
 
 A cosine alone says little: its range differs between encoders, and some frames are fairly close to any
-text. So every frame is also compared with a fixed list of unrelated sentences, and a match is measured in
-standard deviations above those.
+text. So every frame is also compared with a fixed list of unrelated sentences, and a subject is present
+if it stands enough standard deviations above those. Where it is, the plain cosine tells better.
 """
 
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ LOWEST_BAR, HIGHEST_BAR = 2.4, 3.0
 SMOOTHING_SECONDS = 1
 # A frame shows the subject if its match falls short of the best frame's by less than the first share,
 # and is unrelated beyond the second. Frames between the two are taken only to reach a clean cut.
-TOLERANCE, UNRELATED_BEYOND = 0.14, 0.4
+TOLERANCE, UNRELATED_BEYOND = 0.18, 0.4
 NEAR_MISS_VALUE = -0.6
 # A sentence that passes the bar by less than this may be absent after all, and gets only its best moment.
 DOUBTFUL_MARGIN, MOMENT_ROWS = 0.6, 3
@@ -84,24 +84,31 @@ def find_matches(record: Record, script: EmbeddedScript) -> Matches:
     frames = smoothed(frames, frames, SMOOTHING_SECONDS)
     baseline = unrelated @ frames.T
 
-    def deviations(texts: Array) -> Array:
-        found = (texts @ frames.T - baseline.mean(axis=0)) / np.maximum(baseline.std(axis=0), 1e-6)
-        return np.where(black_rows(record), -np.inf, found).clip(min=0)
+    black = black_rows(record)
 
-    bar = np.clip(np.quantile(deviations(unrelated).max(axis=1), BEATEN_SHARE), LOWEST_BAR, HIGHEST_BAR)
-    bars = np.where(best_spoken >= SPOKEN_COSINE, BAR_IF_SPOKEN, bar)
-    strength = deviations(sentences)
-    is_title = deviations(titles).max(axis=0) > TITLE_MATCH
+    def deviations(texts: Array, usual: Array, spread: Array) -> Array:
+        return np.where(black, 0, (texts @ frames.T - usual) / np.maximum(spread, 1e-6)).clip(min=0)
+
+    per_frame = baseline.mean(axis=0), baseline.std(axis=0)
+    chance = np.quantile(deviations(unrelated, *per_frame).max(axis=1), BEATEN_SHARE)
+    is_spoken = best_spoken >= SPOKEN_COSINE
+    bars = np.where(is_spoken, BAR_IF_SPOKEN, np.clip(chance, LOWEST_BAR, HIGHEST_BAR))
+    is_title = deviations(titles, *per_frame).max(axis=0) > TITLE_MATCH
     unwanted = np.outer(text_cosines(titles).max(axis=1) < ASKS_FOR_TITLES, is_title)
+    evidence = deviations(sentences, *per_frame)
     # A title that passes the bar stays at the bar, so a sentence that fits only a slide still finds it.
-    lowered = np.maximum(strength - TITLE_PENALTY, np.minimum(strength, bars + (strength - bars) / 10))
+    lowered = np.maximum(evidence - TITLE_PENALTY, np.minimum(evidence, bars + (evidence - bars) / 10))
     # A sentence that is spoken has found its place, and needs no title that shares its words.
-    strength = np.where(unwanted, lowered * (best_spoken < SPOKEN_COSINE), strength)
-    best = strength.max(axis=1, keepdims=True)
-    shortfall = np.where(best >= bars, 1 - strength / np.maximum(best, bars), 1)
+    evidence = np.where(unwanted, lowered * ~is_spoken, evidence)
+    margin = evidence.max(axis=1, keepdims=True) - bars
+
+    # Encoders are trained to rank pictures by the plain cosine, so here all frames get the same scale.
+    strength = deviations(sentences, *map(np.mean, per_frame))
+    strength = np.where(unwanted, (strength - TITLE_PENALTY).clip(min=0.01) * ~is_spoken, strength)
+    shortfall = np.where(margin >= 0, 1 - strength / strength.max(axis=1, keepdims=True).clip(min=1e-6), 1)
     near_miss = np.interp(shortfall, [TOLERANCE, UNRELATED_BEYOND], [NEAR_MISS_VALUE, -1])
     among_best = np.argsort(np.argsort(shortfall, kind="stable")) < MOMENT_ROWS
-    fits = (shortfall < TOLERANCE) & (among_best | (best >= bars + DOUBTFUL_MARGIN))
+    fits = (shortfall < TOLERANCE) & (among_best | (margin >= DOUBTFUL_MARGIN))
     return Matches(np.where(fits, 1 - shortfall / TOLERANCE, near_miss), heard.clip(min=-1))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdmvsum_data.records import Array, Span
-from sdmvsum_model.summarize.cut_points import INSIDE_SENTENCE, CutPoints
+from sdmvsum_model.summarize.cut_points import CutPoints
 
 SHORTEST_SECONDS = 2.0  # a shorter segment is a flash
 LONGEST_SECONDS = 30.0  # at one step. Segments that touch are joined.
@@ -14,12 +14,17 @@ BUDGET_STEP_SECONDS = 0.1
 
 # A sentence's first segment is worth the logarithm of its matching seconds, which favours equal shares,
 # plus the value of its best moment, less its unrelated seconds and the costs of its cuts.
-BEST_MOMENT_WEIGHT = 3.0
+BEST_MOMENT_WEIGHT = 8.0
+MOMENT_SECONDS = 1.5  # a moment that is shown for less counts for less
 UNRELATED_SECOND_COST = 1.0
 SHARING_COST = 1.0  # of giving a sentence a segment that another sentence has already chosen
-# Further segments are optional, so they must be nearly all on the subject and cut cleanly.
+# Further segments are optional, so they must be cut cleanly.
+MOST_CUT_COST = 1.5
+# Where places far apart match about as well, the encoder cannot tell which is meant. So before a segment
+# grows, the runners-up are shown briefly.
+RUNNERS_UP, RUNNER_UP_SECONDS, RUNNER_UP_DISTANCE_SECONDS, LEAST_RUNNER_UP_VALUE = 2, 3, 3, 0.2
+# What is added after that must be nearly all on the subject.
 LEAST_MEAN_VALUE, MOST_UNRELATED_SHARE = 0.55, 0.1
-MOST_CUT_COST = INSIDE_SENTENCE
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class _Options:
     seconds: Array
     matching: Array  # seconds, weighted by their values
     unrelated: Array  # seconds
+    best: Array  # the value of its best moment
     worth: Array  # as the sentence's first segment
 
 
@@ -51,6 +57,9 @@ def share_budget(values: Array, points: CutPoints, budget: float) -> list[list[S
         allowances[sentence] = 0
         _take_first(cut, sentence, options[sentence], budget - cut.seconds - allowances.sum())
     growing = [sentence for sentence, own in enumerate(cut.chosen) if own]
+    for _ in range(RUNNERS_UP):
+        for sentence in sorted(growing, key=cut.seconds_of):
+            _take_runner_up(cut, sentence, options[sentence], min(budget - cut.seconds, RUNNER_UP_SECONDS))
     while growing:
         sentence, left = min(growing, key=cut.seconds_of), budget - cut.seconds
         limits = (min(left, max(left / len(growing), 2 * shortest)), left)
@@ -117,13 +126,18 @@ def _options(values: Array, points: CutPoints, shortest: float, longest: float) 
     reach = np.searchsorted(times, times + longest, side="right") - 1
     starts = np.flatnonzero(matching[reach] > matching)
     lasts = starts[:, None] + 1 + np.arange((reach - np.arange(len(times))).max())
-    best = np.maximum.accumulate(values[np.minimum(lasts, len(values)) - 1], axis=1)
-    row, column = np.nonzero((lasts <= reach[starts, None]) & (best > 0))
+    ends, moment = np.minimum(lasts, len(values)), min(MOMENT_SECONDS, shortest)
+    row, column = np.nonzero((lasts <= reach[starts, None]) & (matching[ends] > matching[starts, None]))
     first, last = starts[row], lasts[row, column]
+    # The mean value of the moment before each cut point, and then the best one inside each segment.
+    moments = (matching - np.interp(times - moment, times, matching)) / moment
+    is_inside = times[ends] - times[starts, None] >= moment - 1e-6
+    best = np.maximum.accumulate(moments[ends] * is_inside, axis=1)[row, column]
     seconds, good, bad = (total[last] - total[first] for total in (times, matching, unrelated))
-    worth = np.log(good + 0.1) + BEST_MOMENT_WEIGHT * best[row, column] - UNRELATED_SECOND_COST * bad
+    worth = np.log(good + 0.1) + BEST_MOMENT_WEIGHT * best - UNRELATED_SECOND_COST * bad
     worth -= points.start_costs[first] + points.end_costs[last]
-    return _Options(first, last, seconds, good, bad, np.where(seconds >= shortest - 1e-6, worth, -np.inf))
+    worth[seconds < shortest - 1e-6] = -np.inf
+    return _Options(first, last, seconds, good, bad, best, worth)
 
 
 def _allowances(options: list[_Options], budget: float) -> Array:
@@ -155,6 +169,18 @@ def _take_first(cut: _Cut, sentence: int, options: _Options, limit: float) -> No
     for first, last in {segment for own in cut.chosen for segment in own}:
         same = (options.first == first) & (options.last == last)
         worth[same] = options.worth[same] - SHARING_COST
+    if worth.max(initial=-np.inf) > -np.inf:
+        cut.take(sentence, options, int(worth.argmax()))
+
+
+def _take_runner_up(cut: _Cut, sentence: int, options: _Options, limit: float) -> None:
+    times = cut.points.times
+    usable = cut.is_free(options) & (options.seconds <= limit) & (options.best >= LEAST_RUNNER_UP_VALUE)
+    usable &= (cut.cut_costs(options) < MOST_CUT_COST).all(axis=0)
+    for first, last in cut.chosen[sentence]:
+        distances = np.maximum(times[options.first] - times[last], times[first] - times[options.last])
+        usable &= distances > RUNNER_UP_DISTANCE_SECONDS
+    worth = np.where(usable, options.worth, -np.inf)
     if worth.max(initial=-np.inf) > -np.inf:
         cut.take(sentence, options, int(worth.argmax()))
 

@@ -9,7 +9,7 @@ from sdmvsum_data.timeline import align
 from sdmvsum_model.scoring.base import Scorer
 from sdmvsum_model.scoring.similarity import SimilarityScorer
 from sdmvsum_model.summarize.choosing import choose
-from sdmvsum_model.summarize.cut_points import cut_points
+from sdmvsum_model.summarize.cut_points import INSIDE_SENTENCE, cut_points
 from sdmvsum_model.summarize.matching import EmbeddedScript
 
 AXES = np.eye(128)
@@ -69,6 +69,29 @@ def test_what_one_sentence_cannot_use_goes_to_the_others_and_never_to_filler():
 def test_the_best_moment_comes_first():
     record = video((0, 20, 0.55), (9, 10), (0, 3, 0.6), (9, 10))
     assert segments(record, [0], "3s") == [[(30, 33)]]
+
+
+def test_frames_are_ranked_by_their_cosine_and_not_by_how_little_else_they_match():
+    record, plain = video((0, 5, 0.6), (9, 5), (0, 5, 0.5)), script(0)
+    plain.unrelated[:, 125] = 0  # The last scene's other axis. Unrelated sentences now hardly vary there.
+    assert choose(record, plain, SimilarityScorer(), "3s").segments[0][1] <= 5
+
+
+def test_places_that_match_about_as_well_are_all_shown():
+    record = video((0, 4, 0.6), (9, 10), (0, 2, 0.545), (8, 10), (0, 2, 0.3), (7, 10))
+    assert segments(record, [0], "100%") == [[(0, 4), (14, 16)]]
+
+
+def test_a_sentence_that_hesitates_is_not_cut_in_its_pause():
+    record = video((0, 12), speech=[(7, 1, 3), (8, 4, 6)])
+    first, second = record.details.transcript
+    costs = []
+    for text in ("We have room.", "We have room for..."):
+        details = record.details.model_copy(
+            update={"transcript": [first.model_copy(update={"text": text}), second]}
+        )
+        costs.append(cut_points(details, np.array([0, 3.5, 12]), np.zeros(0), np.ones(3)).end_costs[1])
+    assert costs[0] < INSIDE_SENTENCE < costs[1]
 
 
 def test_an_absent_subject_is_named_and_gets_no_time():
