@@ -27,7 +27,7 @@ def _translates_too(config: Config) -> bool:
 
 class SpeechStage(Stage):
     name, roles, settings = "speech", ("speech", "languages"), ("speech.beam_size",)
-    version, needs, skipped_by, writes_text = 2, ("probe", "audio_track"), "transcripts", True
+    version, needs, skipped_by, writes_text = 3, ("probe", "audio_track"), "transcripts", True
 
     def applies(self, labels: Labels, settings: Settings) -> bool:
         return labels.subtitles is None

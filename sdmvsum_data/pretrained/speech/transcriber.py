@@ -19,6 +19,7 @@ SILENT_LOG_PROBABILITY, SILENT_PROBABILITY = -1.0, 0.6
 SKIPPED_SECONDS = 2.4  # word times are exact enough to show that a longer piece was skipped
 NEAR_SECONDS = 1.0  # a shorter piece was skipped if no sentence comes this near
 SURE_OF_LANGUAGE = 0.95  # below it, a thinned window is encoded in full
+EDGE_SHARE = 0.2  # of a piece, at each end. Words that were spoken beside it are often aligned there.
 TRIES = 3
 TASKS: Final = ("transcribe", "translate")
 
@@ -28,6 +29,12 @@ class _Encoded(NamedTuple):
     states: Array
     language: str
     probability: float  # of the language
+
+
+class _Reading(NamedTuple):
+    sentences: list[Sentence]
+    skipped: list[Piece]  # without words
+    smeared: list[Piece]  # also without, though the times of a sentence stretch over them
 
 
 class Transcriber:
@@ -79,25 +86,39 @@ class Transcriber:
             ),
             range(len(windows)),
         )
-        results = [Transcription(sentences=sentences) for sentences, _ in read]
+        results = [Transcription(sentences=reading.sentences) for reading in read]
         again: list[tuple[int, Window]] = []
         alone: list[tuple[int, Window]] = []
-        for index, (window, (_, skipped)) in enumerate(zip(windows, read, strict=True)):
+        for index, (window, (_, skipped, smeared)) in enumerate(zip(windows, read, strict=True)):
             if not written[index, "transcribe"].looped:
-                if tries > 1 and 0 < len(skipped) < len(window.pieces):
+                if tries > 1 and smeared and len(unheard := {*smeared, *skipped}) < len(window.pieces):
+                    # The words that it did write have wrong times, so they are not kept either.
+                    results[index].sentences.clear()
+                    for side in (True, False):
+                        pieces = [piece for piece in window.pieces if (piece in unheard) == side]
+                        again.append((index, Window(pieces, window.language)))
+                elif tries > 1 and 0 < len(skipped) < len(window.pieces):
                     if long := [piece for piece in skipped if piece.seconds > SKIPPED_SECONDS]:
                         again.append((index, Window(long, window.language)))
-                    # Together they would be skipped again. They are too short to show their own language.
-                    short = (piece for piece in skipped if piece.seconds <= SKIPPED_SECONDS)
-                    alone += [(index, Window([piece], encoded[index].language)) for piece in short]
+                    # Together they would be skipped again.
+                    if short := [piece for piece in skipped if piece.seconds <= SKIPPED_SECONDS]:
+                        language = window.language or self._own_language(short) or encoded[index].language
+                        alone += [(index, Window([piece], language)) for piece in short]
                 else:
                     results[index].rejected.extend(piece.span for piece in skipped)
-            elif tries > 1 and (half := len(window.pieces) // 2):
-                halves = (window.pieces[:half], window.pieces[half:])
-                again += [(index, Window(pieces, window.language)) for pieces in halves]
+            elif tries > 1 and (middle := len(window.pieces) // 2):
+                halves = (window.pieces[:middle], window.pieces[middle:])
+                again += [(index, Window(half, window.language)) for half in halves]
             else:
                 results[index].dropped.extend(piece.span for piece in window.pieces)
         return self._gathered(self._gathered(results, alone, TRIES), again, tries - 1)
+
+    def _own_language(self, pieces: Sequence[Piece]) -> str | None:
+        """Whisper often skips speech in another language. Short pieces can show theirs only together."""
+        if sum(piece.seconds for piece in pieces) <= SKIPPED_SECONDS:
+            return None
+        [joined] = self._encode([Window(pieces)], thin=True)
+        return joined.language if joined.probability >= DOUBTFUL_LANGUAGE_PROBABILITY else None
 
     def _encode(self, windows: Sequence[Window], *, thin: bool) -> list[_Encoded]:
         def with_language(pair: tuple[Window, Array]) -> _Encoded:
@@ -116,14 +137,11 @@ class Transcriber:
                 [encoded[index]] = self._encode([part.window], thin=False)
         return encoded
 
-    def _read(
-        self, encoded: _Encoded, decoding: Decoding, translation: Decoding | None
-    ) -> tuple[list[Sentence], list[Piece]]:
-        """The window's sentences, and its pieces without words."""
+    def _read(self, encoded: _Encoded, decoding: Decoding, translation: Decoding | None) -> _Reading:
         window, states, language, probability = encoded
         silent = decoding.no_speech > SILENT_PROBABILITY and decoding.log_probability < SILENT_LOG_PROBABILITY
         if silent or decoding.looped or not has_words(decoding.text):
-            return [], list(window.pieces)
+            return _Reading([], list(window.pieces), [])
         times = self._whisper.character_times(states, decoding, language, window.edges[-1])
         cues = window.sentences(decoding.text, times, language)
         english: Sequence[str | None] = [cue.text if language == "en" else None for cue in cues]
@@ -143,8 +161,16 @@ class Transcriber:
             first, last = piece.start_seconds - NEAR_SECONDS, piece.end_seconds + NEAR_SECONDS
             return any(cue.start < last and first < cue.end for cue in cues)
 
-        spans = zip(window.pieces, pairwise(window.edges), strict=True)
-        return sentences, [piece for piece, span in spans if not has_words_of(piece, *span)]
+        def is_smeared(piece: Piece, start: float, end: float) -> bool:
+            edge, middle = EDGE_SHARE * piece.seconds, piece.start_seconds + piece.seconds / 2
+            is_empty = (
+                piece.seconds > SKIPPED_SECONDS and not ((start + edge < times) & (times < end - edge)).any()
+            )
+            return is_empty and any(cue.start < middle < cue.end for cue in cues)
+
+        spans = list(zip(window.pieces, pairwise(window.edges), strict=True))
+        skipped = [piece for piece, span in spans if not has_words_of(piece, *span)]
+        return _Reading(sentences, skipped, [piece for piece, span in spans if is_smeared(piece, *span)])
 
 
 def _paired(sentences: list[str], translation: Decoding) -> list[str] | None:

@@ -18,7 +18,7 @@ EDGE_SECONDS = 0.45
 UNPUNCTUATED_PAUSE_SECONDS = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     """One stretch of speech."""
 

@@ -183,6 +183,29 @@ def test_a_short_phrase_that_whisper_skips_is_transcribed_alone(tiny, tmp_path, 
     assert "green eyes" in cat.text and "coffee" in coffee.text and coffee.start > 7.5
 
 
+def test_words_are_not_spread_over_speech_that_whisper_skipped(tiny, tmp_path, monkeypatch):
+    decode, character_times = Whisper.decode, Whisper.character_times
+    late = Decoding([], " A cup of coffee stands on the table.", -0.1, 0)
+
+    def skipping_the_cat(self, *arguments):
+        return [late if "cat" in r.text and "coffee" in r.text else r for r in decode(self, *arguments)]
+
+    def aligning(self, states, decoding, language, seconds):
+        """After a skip, Whisper puts the first word at the window's start."""
+        if decoding is late:
+            return np.concatenate([[0, 0], np.linspace(seconds - 2.3, seconds - 0.2, len(late.text) - 1)])
+        return character_times(self, states, decoding, language, seconds)
+
+    monkeypatch.setattr(Whisper, "decode", skipping_the_cat)
+    monkeypatch.setattr(Whisper, "character_times", aligning)
+    with_sound(tmp_path / "videos/a.mp4", np.concatenate([CAT[: int(3.9 * RATE)], COFFEE]))
+    manifest = write_manifest(tmp_path, {"video": "videos/a.mp4", "language": "en"})
+    assert not build(manifest, tmp_path / "out", tiny).failed
+    cat, coffee = records(tmp_path / "out")["a"].details.transcript
+    assert "green eyes" in cat.text and "coffee" in coffee.text
+    assert cat.start < 1 and cat.end <= coffee.start
+
+
 def test_words_without_a_full_stop_do_not_stretch_over_a_pause():
     window = Window([Piece(1, silence(2)), Piece(23, silence(2))])
     text = " one two three four"
