@@ -88,7 +88,7 @@ def embeddings(videos: list[Path], config: Config, repeats: int) -> Measurement:
             sized = {"sizes": [encoder.size] * len(rows), "crop": encoder.crop, "resample": encoder.resample}
             small += read_frames(FrameRequest(path, rows, **sized))
             expected.append(peer.frames(np.stack(list(read_frames(FrameRequest(path, rows))))))
-        ours = Batcher(encoder, compute.batch_size(0, cpu=16, gpu=256))
+        ours = Batcher(encoder, compute.batch_size(0, cpu=8, gpu=256))
         cosines = torch.cosine_similarity(
             torch.tensor(np.stack(ours(small))), torch.tensor(np.concatenate(expected))
         )

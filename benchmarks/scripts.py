@@ -86,11 +86,12 @@ def _singly(peer: peers.Vlm, clip: Clip) -> str:
 @torch.inference_mode()
 @attention_for_any_length()
 def _next_tokens(peer: peers.Vlm, clip: Clip, answer: str, ours: Vlm | None = None) -> torch.Tensor:
-    """What the peer, or else our encoder and ranking, would write after each token of a given answer."""
+    """What the peer, or else our model and ranking, would write after each token of a given answer."""
     inputs = peer.inputs(_frames(clip), clip.prompt, f" {answer}", do_resize=False)
     count = len(peer.processor.tokenizer(answer, add_special_tokens=False).input_ids)
     if ours is None:
         return peer.model(**inputs, logits_to_keep=count).logits[0].argmax(dim=-1)
-    # The peer's language model has our weights and precision, and takes a whole answer at once.
-    [hidden] = peer.model.model(**ours._inputs(clip, inputs.input_ids.cpu())[0]).last_hidden_state
-    return generation.likeliest(peer.model, hidden[-count:])
+    # Our own attention takes an answer only token by token.
+    ours.model.set_attn_implementation({"text_config": "sdpa"})
+    [hidden] = ours.model.model(**ours._inputs(clip, inputs.input_ids.cpu())[0]).last_hidden_state
+    return generation.likeliest(ours.model, hidden[-count:])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from sdmvsum_data.errors import VideoError
+from sdmvsum_data.pretrained.heap import return_freed_memory
 
 Key = TypeVar("Key")
 In = TypeVar("In")
@@ -17,6 +18,7 @@ SUCCESSES_TO_GROW = 4
 
 def release_memory() -> None:
     gc.collect()
+    return_freed_memory()
     if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
         torch.cuda.empty_cache()
 

@@ -12,6 +12,7 @@ from transformers.utils import logging
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.machine import devices
 from sdmvsum_data.pretrained.device import has_bfloat16, pick_device
+from sdmvsum_data.pretrained.heap import keep_freed_memory
 from sdmvsum_data.records import Array
 from sdmvsum_data.settings import Settings
 
@@ -30,6 +31,8 @@ class Compute:
         if device.type == "cuda":
             torch.cuda.set_device(device)
             torch.backends.cudnn.allow_tf32 = not exact  # Convolutions would round their inputs to 10 bits.
+        else:
+            keep_freed_memory()
         return cls(device, exact)
 
     @property

@@ -5,6 +5,8 @@ which leaves their product as it is and spreads the few large activations that w
 """
 
 import math
+import weakref
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -13,6 +15,7 @@ from scipy.linalg import hadamard
 BLOCK = 32  # values that are rotated together. More are slower, and hardly more exact.
 
 
+@cache
 def rotation(width: int) -> torch.Tensor:
     """An orthogonal matrix whose size divides `width`."""
     block = math.gcd(BLOCK, width)
@@ -20,37 +23,55 @@ def rotation(width: int) -> torch.Tensor:
 
 
 def quantize_layers(module: torch.nn.Module) -> None:
+    rounding = _Rounding()
     for name, child in module.named_children():
         if isinstance(child, torch.nn.Linear) and child.in_features % 2 == 0:
-            setattr(module, name, Int8Linear(child))
+            setattr(module, name, Int8Linear(child, rounding))
         else:
             quantize_layers(child)
 
 
+class _Rounding:
+    """Activations as uint8 rows and their scales. Query, key and value share one, as they do their input."""
+
+    def __init__(self) -> None:
+        self._input: Callable[[], torch.Tensor | None] = lambda: None
+        self._rounded: list[torch.Tensor] = []
+
+    def __call__(self, values: torch.Tensor) -> list[torch.Tensor]:
+        if self._input() is not values:
+            rows = _rotated(values)
+            scales = rows.amax(dim=1, keepdim=True).maximum(-rows.amin(dim=1, keepdim=True)) / 127 + 1e-12
+            # The cast cuts off the fraction, so adding a half rounds.
+            rounded = [torch.addcmul(torch.tensor(128.5), rows, 1 / scales, out=rows).to(torch.uint8), scales]
+            # The result is freed together with its input.
+            self._input, self._rounded = weakref.ref(values, lambda _: rounded.clear()), rounded
+        return self._rounded
+
+
 class Int8Linear(torch.nn.Module):
-    def __init__(self, layer: torch.nn.Linear) -> None:
+    def __init__(self, layer: torch.nn.Linear, rounding: _Rounding | None = None) -> None:
         super().__init__()
-        self._rotation = rotation(layer.in_features)
-        weights = self._rotated(layer.weight.detach())
+        self._round = rounding or _Rounding()
+        weights = _rotated(layer.weight.detach())
         reach = weights.abs().amax(dim=1)
         if _sums_saturate():
             # Two neighbouring products are then added in 16 bits, so their weights must fit 8 bits together.
-            reach = reach.maximum((weights[:, ::2] + weights[:, 1::2]).abs().amax(dim=1))
+            reach = reach.maximum((weights[:, ::2] + weights[:, 1::2]).abs_().amax(dim=1))
         self._scales = reach / 127 + 1e-12
-        rounded = (weights / self._scales[:, None]).round().to(torch.int8)
+        rounded = weights.div_(self._scales[:, None]).round_().to(torch.int8)
         self._packed = torch.ops.onednn.qlinear_prepack(rounded, None)
         self._bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias.detach()
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
-        rows = self._rotated(values)
-        scales = rows.amax(dim=1, keepdim=True).maximum(-rows.amin(dim=1, keepdim=True)) / 127 + 1e-12
-        # The cast cuts off the fraction, so adding a half rounds.
-        rounded = torch.addcmul(torch.tensor(128.5), rows, 1 / scales, out=rows).to(torch.uint8)
+        rounded, scales = self._round(values)
         products = _multiply(rounded, self._packed, self._scales)
         return torch.addcmul(self._bias, products, scales, out=products).view(*values.shape[:-1], -1)
 
-    def _rotated(self, values: torch.Tensor) -> torch.Tensor:
-        return (values.reshape(-1, len(self._rotation)) @ self._rotation).view(-1, values.shape[-1])
+
+def _rotated(values: torch.Tensor) -> torch.Tensor:
+    matrix = rotation(values.shape[-1])
+    return (values.reshape(-1, len(matrix)) @ matrix).view(-1, values.shape[-1])
 
 
 def _multiply(rows: torch.Tensor, packed: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,9 @@ import torch
 from sdmvsum_data.pretrained import openvino_graphs
 from sdmvsum_data.pretrained.compute import Compute
 from sdmvsum_data.pretrained.device import attention_for_any_length
+from sdmvsum_data.pretrained.gelu import replace_gelu
 from sdmvsum_data.pretrained.hub import converted
+from sdmvsum_data.pretrained.int8_layers import quantize_layers
 from sdmvsum_data.records import PinnedModel
 
 Forward = Callable[..., torch.Tensor]
@@ -42,10 +44,10 @@ def encoder(
     """
     if not has_fast_runtime(compute):
         module = load(compute.encoder_dtype).to(compute.device)
-        if int8 and has_int8_layers(compute):
-            from sdmvsum_data.pretrained.int8_layers import quantize_layers
-
-            quantize_layers(module)
+        if has_int8_layers(compute):
+            replace_gelu(module)
+            if int8:
+                quantize_layers(module)
 
         def forward(*inputs: torch.Tensor) -> torch.Tensor:
             with torch.inference_mode(), attention_for_any_length():

@@ -27,7 +27,7 @@ class FramesStage(Stage):
         from sdmvsum_data.pretrained.encoder import FrameEncoder
 
         encoder = context.load("encoder", FrameEncoder)
-        size = context.compute.batch_size(context.settings.encoder.batch_size, cpu=16, gpu=256)
+        size = context.compute.batch_size(context.settings.encoder.batch_size, cpu=8, gpu=256)
         rows: dict[WorkItem, list[tuple[bool, float, float]]] = {item: [] for item in items}
 
         def request(item: WorkItem) -> FrameRequest:

@@ -18,7 +18,7 @@ from transformers.video_utils import VideoMetadata
 from sdmvsum_data.pretrained import runtime
 from sdmvsum_data.pretrained.batching import Batcher, run_batched
 from sdmvsum_data.pretrained.compute import Compute, load_pretrained
-from sdmvsum_data.pretrained.vlm import generation
+from sdmvsum_data.pretrained.vlm import cpu_layers, generation
 from sdmvsum_data.pretrained.vlm.clips import (
     Answer,
     Clip,
@@ -47,6 +47,8 @@ class Vlm(ABC):
         self._stock = settings.generation == "transformers"
         if not self._stock:
             self.model.set_attn_implementation({"text_config": generation.ATTENTION})
+            if runtime.has_int8_layers(compute):
+                self._quicken_on_cpu()
         self.batch_size = compute.batch_size(settings.batch_size, cpu=48, gpu=64)
         self._kv_cache_bytes, self._feature_tokens = CPU_KV_CACHE_BYTES, FEATURE_CACHE_TOKENS
         if compute.on_gpu:
@@ -71,6 +73,9 @@ class Vlm(ABC):
     @abstractmethod
     def _inputs(self, clip: Clip, tokens: torch.Tensor) -> tuple[dict[str, Any], int]:
         """The model's inputs, and the position of the first new token."""
+
+    def _quicken_on_cpu(self) -> None:
+        cpu_layers.quicken_decoding(self.model)
 
     def describe(self, videos: Iterable[tuple[Key, Iterable[Clip]]]) -> Described[Key]:
         return run_batched(videos, lambda: Batcher(self, self.batch_size))
@@ -275,6 +280,10 @@ class Smol(Vlm):
         self._tower = Batcher[Array, torch.Tensor](
             lambda frames: list(tower(compute.stacked(frames))), 64 if compute.on_gpu else 1
         )
+
+    def _quicken_on_cpu(self) -> None:
+        cpu_layers.read_frames_in_int8(self.model)
+        super()._quicken_on_cpu()
 
     def _placeholder(self, clip: Clip, metadata: VideoMetadata) -> str:
         return str(self.processor.replace_video_token({"video_metadata": [metadata]}, 0))

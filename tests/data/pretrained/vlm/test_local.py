@@ -102,18 +102,18 @@ def test_smolvlm_batched_equals_single():
     assert [description.text for description in vlm(clips)] == [text for _, text, _ in expected]
 
 
-@pytest.mark.skipif(
-    replace(EXACT, exact=False).dtype == torch.float32, reason="without bf16, both sides would be float32"
-)
-def test_smolvlms_quick_vision_tower_stays_near_float32():
+def test_smolvlm_in_auto_precision_stays_near_float32():
     from sdmvsum_data.media.frames import FrameRequest, read_frames
 
     frames = list(read_frames(FrameRequest(DEMO / "videos/tour.mp4", [7, 17], sizes=[(512, 512)] * 2)))
-    exact, quick = (
-        load("HuggingFaceTB/SmolVLM2-256M-Video-Instruct", compute)[0]._features(frames)
-        for compute in (EXACT, replace(EXACT, exact=False))
-    )
-    assert (quick - exact).norm() < 0.04 * exact.norm()
+    clip, results = Clip(frames, [7, 17], 30, ScriptSettings().prompt, 1), []
+    for compute in (EXACT, replace(EXACT, exact=False)):
+        vlm, _ = load("HuggingFaceTB/SmolVLM2-256M-Video-Instruct", compute)
+        vlm.model.set_attn_implementation({"text_config": "sdpa"})
+        inputs, _ = vlm._inputs(clip, torch.tensor([vlm.tokens(clip)]))
+        results.append((vlm._features(frames), vlm.model.model(**inputs)[0][0, -1].float()))
+    for exact, quick, bound in zip(*results, (0.05, 0.1), strict=True):
+        assert (quick - exact).norm() < bound * exact.norm()
 
 
 def test_tokens_that_bfloat16_rounds_to_a_tie_are_told_apart():
