@@ -14,31 +14,36 @@ from threadpoolctl import threadpool_limits
 from sdmvsum_data.console import progress_bar
 from sdmvsum_data.machine import cores
 
+K = TypeVar("K")
 T = TypeVar("T")
 CHUNK = 128  # videos: about half a second of work
 MOST_PROCESSES = 16
 
-_work: Callable[[str], Any]  # set in each forked process
+_work: Callable[[Any], Any]  # set in each forked process
 
 
-def for_each_video(
-    title: str, work: Callable[[str], T], ids: Sequence[str], *, may_fork: bool = True
+def for_each(
+    title: str, work: Callable[[K], T], ids: Sequence[K], *, may_fork: bool = True, shards: bool = False
 ) -> Iterator[T]:
-    """The results in order, with a progress bar. Forked processes share `work`, so it need not pickle."""
-    processes = min(cores(), MOST_PROCESSES, len(ids) // CHUNK) if may_fork else 1
+    """For videos or shards, the results in order, with a progress bar.
+
+    Forked processes share `work`, so it need not pickle.
+    """
+    chunk = 1 if shards else CHUNK
+    processes = min(cores(), MOST_PROCESSES, len(ids) // chunk) if may_fork else 1
     with ExitStack() as stack:
         results: Iterator[T] = map(work, ids)
         if processes > 1:
             pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start, (work,))
             stack.callback(pool.shutdown, cancel_futures=True)
-            results = pool.map(_run, ids, chunksize=CHUNK)  # forks now, before the bar has a thread
-        with progress_bar(title, len(ids), "videos") as advance:
+            results = pool.map(_run, ids, chunksize=chunk)  # forks now, before the bar has a thread
+        with progress_bar(title, len(ids), "shards" if shards else "videos") as advance:
             for result in results:
                 yield result
                 advance()
 
 
-def _start(work: Callable[[str], Any]) -> None:
+def _start(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
     threadpool_limits(1)
@@ -52,5 +57,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _run(video_id: str) -> Any:
-    return _work(video_id)
+def _run(key: object) -> Any:
+    return _work(key)

@@ -13,10 +13,10 @@ from sdmvsum_data.errors import UsageError, VideoError
 from sdmvsum_data.files import is_vacant, whole_folder, write_whole
 from sdmvsum_data.media.decoders import Decoders
 from sdmvsum_data.media.frames import FrameRequest
+from sdmvsum_data.parallel import for_each
 from sdmvsum_data.report.filmstrip import TILE_HEIGHT, tile_sheet
 from sdmvsum_data.report.flags import Flag
 from sdmvsum_data.report.lanes import pictured_rows
-from sdmvsum_data.report.parallel import for_each_video
 from sdmvsum_data.report.predictions import Score, predictions_of
 from sdmvsum_data.report.rendering import (
     ASSETS,
@@ -121,4 +121,4 @@ def _write_pages(
         (folder / f"{name}.html").write_bytes(page.encode())
 
     # A scorer's torch threads or GPU would not survive a fork.
-    list(for_each_video("Writing pages", write, ids, may_fork=score is None))
+    list(for_each("Writing pages", write, ids, may_fork=score is None))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from sdmvsum_data.dataset.schema import Record
 from sdmvsum_data.dataset.statistics import PAPER, Tally, sentences_per_script, split_words
+from sdmvsum_data.parallel import for_each
 from sdmvsum_data.report.fit import Backdrop
 from sdmvsum_data.report.flags import Flag, flags_of
 from sdmvsum_data.report.histogram import Histogram, histogram
-from sdmvsum_data.report.parallel import for_each_video
 from sdmvsum_data.report.source import ReportSource
 
 EXCERPT_CHARACTERS = 160
@@ -94,6 +94,6 @@ def count_video(source: ReportSource, backdrop: Backdrop, video_id: str) -> Coun
 def survey(source: ReportSource) -> Survey:
     result, ids = Survey(), source.dataset.ids
     count = partial(count_video, source, Backdrop(source.dataset))
-    for video_id, counts in zip(ids, for_each_video("Looking for flags", count, ids), strict=True):
+    for video_id, counts in zip(ids, for_each("Looking for flags", count, ids), strict=True):
         result.add(video_id, counts)
     return result

@@ -73,7 +73,7 @@ class Store:
         return stored
 
     def _path(self, stage: str, key: str) -> Path:
-        return self._folder / stage / key[:2] / f"{key}.safetensors"
+        return self._folder / f"{stage}/{key[:2]}/{key}.safetensors"
 
 
 class ReadOnlyStore(Store):

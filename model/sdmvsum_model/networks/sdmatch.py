@@ -148,11 +148,11 @@ class SDMatch(Network):
             read = self.read_heard(heard)
             hidden, direct = hidden + read[..., 1:], direct + heard[..., 0] + SPEECH_GAIN * read[..., 0]
 
-        hidden = hidden.permute(1, 2, 0)
         for convolution in self.convolutions:
-            step = functional.gelu(convolution(hidden))
+            assert isinstance(convolution, nn.Conv1d)
+            step = functional.gelu(_convolved(convolution, hidden))
             hidden = hidden + dropout(step, CONVOLUTION_DROPOUT * self.training)
-        inside, starts, ends = self.head(hidden.mT).unbind(dim=-1)
+        inside, starts, ends = self.head(hidden).permute(2, 1, 0).contiguous()
         inside = inside + direct.T
         # The spans sharpen a moment's edges. The seconds' own logits keep a sentence's other moments alive.
         return (inside + (len(frames) * self.spans(inside, starts, ends) + 0.1).log()) / 2  # type: ignore[no-any-return]
@@ -183,8 +183,16 @@ def _standardized(curves: Tensor) -> Tensor:
 def _blurred(curves: Tensor) -> Tensor:
     """[N, K] with a Gaussian of 1.5 seconds."""
     kernel = (-(torch.arange(-4.0, 5, device=curves.device) ** 2) / 4.5).softmax(dim=0)
-    padded = functional.pad(curves.T[:, None], (4, 4), "replicate")
-    return functional.conv1d(padded, kernel[None, None])[:, 0].T
+    padded = torch.cat([curves[:1].expand(4, -1), curves, curves[-1:].expand(4, -1)])
+    return padded.unfold(0, len(kernel), 1) @ kernel
+
+
+def _convolved(layer: nn.Conv1d, hidden: Tensor) -> Tensor:
+    """Along the first axis of [N, sentences, width]. The layer itself would plan anew for each length."""
+    [reach], rows = layer.dilation, len(hidden)
+    padded = functional.pad(hidden, (0, 0, 0, 0, reach, reach))
+    taps = torch.cat([padded[:rows], hidden, padded[2 * reach :]], dim=-1)
+    return functional.linear(taps, layer.weight.mT.flatten(1), layer.bias)
 
 
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -24,7 +24,9 @@ def smoothed(values: Array, frames: Array, seconds: float) -> Array:
         own = slice(first, first + ROWS_AT_ONCE)
         near = slice(max(0, first - reach), own.stop + reach)
         distances = np.maximum(2 - 2 * frames[own] @ frames[near].T, 0) * (rows[own, None] != rows[near])
-        weights = np.exp(-0.5 * ((rows[own, None] - rows[near]) / seconds) ** 2 - distances / usual_distance)
+        exponents = -0.5 * ((rows[own, None] - rows[near]) / seconds) ** 2 - distances / usual_distance
+        # Smaller weights change nothing, and products with subnormal numbers are very slow.
+        weights = np.exp(exponents.clip(min=-50), dtype=values.dtype)
         parts.append(weights @ values[near] / weights.sum(axis=1, keepdims=True))
     return np.concatenate(parts)
 

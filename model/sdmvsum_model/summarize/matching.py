@@ -103,7 +103,7 @@ def find_matches(record: Record, script: EmbeddedScript) -> Matches:
     margin = evidence.max(axis=1, keepdims=True) - bars
 
     # Encoders are trained to rank pictures by the plain cosine, so here all frames get the same scale.
-    strength = deviations(sentences, *map(np.mean, per_frame))
+    strength = deviations(sentences, *(values.mean() for values in per_frame))
     strength = np.where(unwanted, (strength - TITLE_PENALTY).clip(min=0.01) * ~is_spoken, strength)
     shortfall = np.where(margin >= 0, 1 - strength / strength.max(axis=1, keepdims=True).clip(min=1e-6), 1)
     near_miss = np.interp(shortfall, [TOLERANCE, UNRELATED_BEYOND], [NEAR_MISS_VALUE, -1])

@@ -17,11 +17,21 @@ from sdmvsum_data.pretrained.device import pick_device
 T = TypeVar("T")
 
 
-def spare_workers(device: torch.device) -> int:
-    """How many loader processes can run without taking cores from the training itself."""
-    if device.type == "cpu":
-        return 0
-    return max(0, min(4, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+def spare_workers(device: torch.device, *, loading_is_slow: bool = False) -> int:
+    """How many loader processes are worth their cores. On a CPU they take them from the training itself."""
+    most = int(loading_is_slow) if device.type == "cpu" else 4
+    return max(0, min(most, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1))
+
+
+@contextmanager
+def cores_left_for(workers: int) -> Iterator[None]:
+    """torch's threads wait for each other, so one that shares its core with a loader holds up all."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(threads, cores() - workers)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -134,8 +135,20 @@ class StepLoader(Dataset[list[Batch] | UsageError]):
         ]
 
     def load(self, workers: int, pin: bool, context: str | None = None) -> Iterator[list[Batch]]:
-        loader = DataLoader(self, None, num_workers=workers, pin_memory=pin, multiprocessing_context=context)
+        loader = DataLoader(
+            self,
+            None,
+            num_workers=workers,
+            pin_memory=pin,
+            worker_init_fn=_keep_to_one_core,
+            multiprocessing_context=context,
+        )
         for batches in loader:
             if isinstance(batches, UsageError):
                 raise batches
             yield batches
+
+
+def _keep_to_one_core(_worker: int) -> None:
+    """torch limits its own threads in a loader process, but not numpy's."""
+    threadpool_limits(1, "blas")

@@ -25,7 +25,7 @@ from sdmvsum_model.scoring.batches import BatchLimits
 from sdmvsum_model.scoring.network import NetworkScorer
 from sdmvsum_model.training.card import write_model_card
 from sdmvsum_model.training.curves import Curves, Epoch
-from sdmvsum_model.training.distributed import ProcessGroup, spare_workers
+from sdmvsum_model.training.distributed import ProcessGroup, cores_left_for, spare_workers
 from sdmvsum_model.training.plan import TrainingPlan
 from sdmvsum_model.training.runs import BEST, LAST, cannot_resume, write_json
 from sdmvsum_model.training.step import Learner, StepLoader
@@ -108,8 +108,11 @@ class Trainer:
         # Summed on the device, since reading a loss makes the CPU wait for the GPU.
         totals = torch.tensor([before.loss, before.pairs], dtype=torch.float64, device=self._group.device)
         loader = StepLoader(steps[before.steps :], self._settings, self._limits)
-        loaded = loader.load(self._workers(len(loader)), pin=self._group.device.type == "cuda")
-        with self._bar(f"epoch {epoch}/{self._settings.epochs}", len(loader), "steps") as advance:
+        # By the whole epoch's steps, since a resumed run with other threads would round differently.
+        workers = self._workers(len(steps))
+        loaded = loader.load(workers, pin=self._group.device.type == "cuda")
+        bar = self._bar(f"epoch {epoch}/{self._settings.epochs}", len(loader), "steps")
+        with cores_left_for(workers), bar as advance:
             for step, batches in enumerate(loaded, before.steps + 1):
                 torch.manual_seed(int(digest([seed, epoch, step, self._group.rank])[:15], 16))
                 totals += self._learner.step(batches, advance)
@@ -194,7 +197,9 @@ class Trainer:
     def _workers(self, steps: int) -> int:
         if self._settings.workers >= 0:
             return self._settings.workers
-        return spare_workers(self._group.device) if steps >= STEPS_WORTH_WORKERS else 0
+        # Computing similarity's scores takes nearly as long as a step of the network that corrects them.
+        spare = spare_workers(self._group.device, loading_is_slow=self._learner.network.corrects_similarity)
+        return spare if steps >= STEPS_WORTH_WORKERS else 0
 
     def _introduction(self) -> str:
         sizes = ", ".join(f"{len(items)} {name}" for name, items in self._plan.splits.items())

@@ -74,6 +74,14 @@ def test_a_new_prompt_redoes_only_scripts_and_their_embeddings(built, manifest):
     assert computed(build(manifest, built)) == {}, "the dataset keeps its settings"
 
 
+def test_a_large_dry_run_is_spread_over_processes(built, manifest, monkeypatch):
+    changes = {"scripts.prompt": "what is this?", "shard_size": 1}
+    expected = build(manifest, built, changes, dry_run=True).pending
+    monkeypatch.setattr("sdmvsum_data.build.explain.MANY_VIDEOS", 0)
+    monkeypatch.setattr("sdmvsum_data.parallel.cores", lambda: 2)
+    assert len(expected) == 2 and build(manifest, built, changes, dry_run=True).pending == expected
+
+
 def test_a_replaced_file_redoes_only_that_video(built, manifest):
     before = checksums(built)
     distinct_video(manifest.parent / "c.mp4", 9)

@@ -3,7 +3,7 @@ import os
 import h5py
 import pytest
 
-from sdmvsum_data.report import parallel
+from sdmvsum_data import parallel
 from sdmvsum_data.report.site import page_name, write_report
 from tests.data.dataset.generated import CONFIG, changed, make_dataset, make_record
 from tests.videos import write_video
@@ -36,7 +36,7 @@ def test_several_processes_write_the_same_pages_as_one(tmp_path, monkeypatch):
     write_report(dataset, tmp_path / "one")
     monkeypatch.setattr(parallel, "CHUNK", 2)
     monkeypatch.setattr(parallel, "cores", lambda: 3)
-    assert os.getpid() not in list(parallel.for_each_video("", lambda _: os.getpid(), "abcdef"))
+    assert os.getpid() not in list(parallel.for_each("", lambda _: os.getpid(), "abcdef"))
     write_report(dataset, tmp_path / "three")
     one, three = (
         {path.name: path.read_bytes() for path in (tmp_path / name).rglob("*.*")} for name in ("one", "three")

@@ -6,6 +6,7 @@ from scipy.stats import spearmanr
 from sdmvsum_data.dataset.schema import Record
 from sdmvsum_model.checkpoints import CheckpointMetadata
 from sdmvsum_model.networks import Architecture, build_network
+from sdmvsum_model.networks.sdmatch import _convolved
 from sdmvsum_model.networks.spans import LONGEST_SPAN, SpanPooling
 from sdmvsum_model.scoring import load_scorer
 from sdmvsum_model.scoring.network import NetworkScorer
@@ -53,6 +54,13 @@ def test_it_trains_on_scores_without_transcripts_at_another_width(tmp_path):
 
     result = train(planted.dataset(tmp_path, 30, make), tmp_path / "run", model="sd-match")
     assert result["protocol"] == "scores" and result["f1"] > 2 * result["baselines"]["random"]["f1"]
+
+
+@pytest.mark.parametrize("rows", [1, 3, 20])
+def test_its_convolution_equals_torchs(rows):
+    torch.manual_seed(0)
+    layer, hidden = torch.nn.Conv1d(6, 6, 3, padding=4, dilation=4), torch.randn(rows, 2, 6)
+    torch.testing.assert_close(_convolved(layer, hidden), layer(hidden.permute(1, 2, 0)).permute(2, 0, 1))
 
 
 def test_span_pooling_equals_the_sum_over_every_span():
