@@ -10,7 +10,7 @@ from pathlib import Path
 from sdmvsum_data.records import Span
 
 SUBJECTS = tomllib.loads(Path(__file__).with_name("subjects.toml").read_text())
-HALVES = {"tuning": ("tuning_a", "tuning_b"), "held_out": ("held_out",)}
+HALVES = {"tuning": ("tuning_a", "tuning_b", "tuning_c"), "held_out": ("held_out",)}
 SCRIPT_LENGTHS = {"film": (10, 1, 2, 1, 3), "six": (1, 4, 2, 1, 3), "four": (4, 1, 2), "three": (1, 3, 2)}
 # A subject that a video's excerpt shows for less than this is neither present nor absent.
 LEAST_PRESENT_SECONDS = 1.0

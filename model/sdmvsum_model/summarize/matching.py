@@ -14,6 +14,7 @@ from sdmvsum_data.dataset.schema import BLACK, Record
 from sdmvsum_data.records import Array
 from sdmvsum_data.shots import unit_rows
 from sdmvsum_model.scoring.similarity import smoothed
+from sdmvsum_model.summarize.shared_words import shared_words
 
 UNRELATED = tuple(Path(__file__).with_name("unrelated.txt").read_text().splitlines())
 TITLES = (
@@ -27,7 +28,10 @@ TITLES = (
 # best frames of this share of the unrelated sentences. The limits keep the bar from falling in a video
 # with one scene, and from rising in one so varied that it really shows many of those sentences.
 BEATEN_SHARE = 0.88
-LOWEST_BAR, HIGHEST_BAR = 2.4, 3.0
+LOWEST_BAR, HIGHEST_BAR = 2.6, 3.3
+# With part of the video's mean frame taken off, a brief subject stands out against what every frame shares,
+# such as a cartoon's style. The rest stays, for a subject that fills the whole video.
+USUAL_FRAME_WEIGHT = 0.5
 SMOOTHING_SECONDS = 1
 # A frame shows the subject if its match falls short of the best frame's by less than the first share,
 # and is unrelated beyond the second. Frames between the two are taken only to reach a clean cut.
@@ -36,8 +40,8 @@ NEAR_MISS_VALUE = -0.6
 # A sentence that passes the bar by less than this may be absent after all, and gets only its best moment.
 DOUBTFUL_MARGIN, MOMENT_ROWS = 0.6, 3
 
-# Two texts match at this cosine, after the mean unrelated sentence has been taken off both.
-SPOKEN_COSINE = 0.5
+# Speech matches if its cosine and its weighted share of the sentence's words add up to this.
+SPOKEN_MATCH, SHARED_WORDS_WEIGHT = 0.5, 0.5
 SPOKEN_TOLERANCE = 0.15
 # A sentence that is spoken rarely describes a picture too, so its frames must match far better.
 BAR_IF_SPOKEN = 4.5
@@ -70,46 +74,53 @@ class Matches:
 
 
 def find_matches(record: Record, script: EmbeddedScript) -> Matches:
-    sentences, unrelated, titles = map(unit_rows, (script.embeddings, script.unrelated, script.titles))
-
-    def text_cosines(others: Array) -> Array:
-        centre = unrelated.mean(axis=0)
-        return np.asarray(unit_rows(sentences - centre) @ unit_rows(unit_rows(others) - centre).T)
-
-    spoken = text_cosines(record.arrays.get("transcript_embeddings", sentences[:0]))
+    assert record.details
+    said = [sentence.english for sentence in record.details.transcript if sentence.english]
+    spoken = _text_cosines(script, record.arrays.get("transcript_embeddings", script.embeddings[:0]))
+    spoken += SHARED_WORDS_WEIGHT * shared_words(script.sentences, said, UNRELATED)
     best_spoken = spoken.max(axis=1, keepdims=True, initial=-1)
-    heard = np.where(spoken >= SPOKEN_COSINE, 1 - (best_spoken - spoken) / SPOKEN_TOLERANCE, -1)
+    heard = np.where(spoken >= SPOKEN_MATCH, 1 - (best_spoken - spoken) / SPOKEN_TOLERANCE, -1)
+    return Matches(_seen(record, script, is_spoken=best_spoken >= SPOKEN_MATCH), heard.clip(min=-1))
 
-    frames = unit_rows(record.arrays["video_embeddings"])
-    frames = smoothed(frames, frames, SMOOTHING_SECONDS)
-    baseline = unrelated @ frames.T
 
-    black = black_rows(record)
+def _seen(record: Record, script: EmbeddedScript, is_spoken: Array) -> Array:
+    sentences, unrelated, titles = map(unit_rows, (script.embeddings, script.unrelated, script.titles))
+    frames, black = unit_rows(record.arrays["video_embeddings"]), black_rows(record)
+    smooth = smoothed(frames, frames, SMOOTHING_SECONDS)
+    distinct = frames - USUAL_FRAME_WEIGHT * frames.mean(axis=0)
 
-    def deviations(texts: Array, usual: Array, spread: Array) -> Array:
-        return np.where(black, 0, (texts @ frames.T - usual) / np.maximum(spread, 1e-6)).clip(min=0)
+    def deviations(texts: Array, pictures: Array, *, per_frame: bool = True) -> Array:
+        baseline = unrelated @ pictures.T
+        usual, spread = baseline.mean(axis=0), np.maximum(baseline.std(axis=0), 1e-6)
+        if not per_frame:
+            usual, spread = usual.mean(), spread.mean()
+        return np.where(black, 0, (texts @ pictures.T - usual) / spread).clip(min=0)
 
-    per_frame = baseline.mean(axis=0), baseline.std(axis=0)
-    chance = np.quantile(deviations(unrelated, *per_frame).max(axis=1), BEATEN_SHARE)
-    is_spoken = best_spoken >= SPOKEN_COSINE
+    chance = np.quantile(deviations(unrelated, distinct).max(axis=1), BEATEN_SHARE)
     bars = np.where(is_spoken, BAR_IF_SPOKEN, np.clip(chance, LOWEST_BAR, HIGHEST_BAR))
-    is_title = deviations(titles, *per_frame).max(axis=0) > TITLE_MATCH
-    unwanted = np.outer(text_cosines(titles).max(axis=1) < ASKS_FOR_TITLES, is_title)
-    evidence = deviations(sentences, *per_frame)
+    is_title = deviations(titles, smooth).max(axis=0) > TITLE_MATCH
+    unwanted = np.outer(_text_cosines(script, titles).max(axis=1) < ASKS_FOR_TITLES, is_title)
+    evidence = deviations(sentences, distinct)
     # A title that passes the bar stays at the bar, so a sentence that fits only a slide still finds it.
     lowered = np.maximum(evidence - TITLE_PENALTY, np.minimum(evidence, bars + (evidence - bars) / 10))
     # A sentence that is spoken has found its place, and needs no title that shares its words.
-    evidence = np.where(unwanted, lowered * ~is_spoken, evidence)
-    margin = evidence.max(axis=1, keepdims=True) - bars
+    margin = np.where(unwanted, lowered * ~is_spoken, evidence).max(axis=1, keepdims=True) - bars
 
     # Encoders are trained to rank pictures by the plain cosine, so here all frames get the same scale.
-    strength = deviations(sentences, *(values.mean() for values in per_frame))
+    strength = deviations(sentences, smooth, per_frame=False)
     strength = np.where(unwanted, (strength - TITLE_PENALTY).clip(min=0.01) * ~is_spoken, strength)
     shortfall = np.where(margin >= 0, 1 - strength / strength.max(axis=1, keepdims=True).clip(min=1e-6), 1)
     near_miss = np.interp(shortfall, [TOLERANCE, UNRELATED_BEYOND], [NEAR_MISS_VALUE, -1])
     among_best = np.argsort(np.argsort(shortfall, kind="stable")) < MOMENT_ROWS
     fits = (shortfall < TOLERANCE) & (among_best | (margin >= DOUBTFUL_MARGIN))
-    return Matches(np.where(fits, 1 - shortfall / TOLERANCE, near_miss), heard.clip(min=-1))
+    return np.where(fits, 1 - shortfall / TOLERANCE, near_miss)
+
+
+def _text_cosines(script: EmbeddedScript, others: Array) -> Array:
+    """[sentences, others], after the mean unrelated sentence has been taken off both."""
+    centre = unit_rows(script.unrelated).mean(axis=0)
+    first, second = (unit_rows(unit_rows(texts) - centre) for texts in (script.embeddings, others))
+    return np.asarray(first @ second.T)
 
 
 def black_rows(record: Record) -> Array:

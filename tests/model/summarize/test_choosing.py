@@ -1,5 +1,7 @@
 """Choosing on made-up embeddings: subject k is axis k, and the unrelated sentences point anywhere."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -120,6 +122,26 @@ def test_a_spoken_line_is_taken_whole_and_alone():
     record = video((9, 100), speech=[(7, 10, 14), (0, 40.2, 44.7), (8, 46, 50)])
     [[(start, end)]] = segments(record, [0], "30s")
     assert 39.5 <= start <= 40.2 and 44.7 <= end <= 45.5
+
+
+def test_a_paraphrase_finds_the_spoken_sentence_that_has_its_words():
+    record = video((9, 60), speech=[(7, 10, 14), (8, 40, 44)])
+    texts = ("Keep your head facing forward.", "The elbows are facing forward.")
+    said = [
+        s.model_copy(update={"english": text})
+        for s, text in zip(record.details.transcript, texts, strict=True)
+    ]
+    record = replace(record, details=record.details.model_copy(update={"transcript": said}))
+    record.arrays["transcript_embeddings"] += 0.3 * AXES[0]
+    reworded = replace(script(0), sentences=("He says that elbows face forward.",))
+    [(start, end)] = choose(record, reworded, SimilarityScorer(), "30s").segments
+    assert 39 <= start <= 40 and 44 <= end <= 45
+
+
+def test_a_brief_subject_stands_out_from_the_style_that_all_frames_share():
+    record = video((9, 30), (0, 2, 0.55), (8, 30))
+    record.arrays["video_embeddings"] += 3 * AXES[50]
+    assert segments(record, [0, 5], "10s") == [[(30, 32)], []]
 
 
 def test_shares_give_way_so_that_a_spoken_sentence_stays_whole():
