@@ -19,6 +19,8 @@ from sdmvsum_model.summarize.segments import joined, share_budget
 
 NETWORK_WEIGHT = 0.7  # of a network's scores against the match, in ranking the frames that match
 BLACK_VALUE = -3.0  # a black second counts as three unrelated ones
+# A brief match is best lengthened within its own shot, so the seconds beside it count as less unrelated.
+BESIDE_SECONDS, BESIDE_VALUE = 1.0, -0.2
 SPEECH_MARGIN_SECONDS = 0.3  # the pause around a matching spoken sentence belongs to it
 # Only each sentence's best seconds, this many budgets' worth, are searched for exact cut points.
 SEARCHED_BUDGETS = 2
@@ -142,7 +144,18 @@ def _values(seen: Array, heard: list[list[tuple[Span, float]]], points: CutPoint
     nearest = np.where(same_shot, np.abs(rows - middles), np.inf).argmin(axis=0)
     values = np.where(same_shot.any(axis=0), seen[:, np.choose(nearest, rows)], seen[:, rows].min(axis=1))
     for own, spans in zip(values, heard, strict=True):
+        own[:] = np.where(_beside_a_match(own, middles, shots), np.maximum(own, BESIDE_VALUE), own)
         for span, value in spans:
             inside = within(middles, [span])
             own[inside] = np.maximum(own[inside], value)
     return values
+
+
+def _beside_a_match(values: Array, times: Array, shots: Array) -> Array:
+    """Which stretches, unless they are black, lie near a matching one of the same shot."""
+    if not len(matching := np.flatnonzero(values > 0)):
+        return np.zeros(len(values), bool)
+    following = np.searchsorted(matching, np.arange(len(values)))
+    nearest = matching[np.clip([following - 1, following], 0, len(matching) - 1)]
+    is_near = (np.abs(times[nearest] - times) <= BESIDE_SECONDS) & (shots[nearest] == shots)
+    return np.asarray(is_near.any(axis=0) & (values > BLACK_VALUE))

@@ -144,6 +144,12 @@ def test_a_brief_subject_stands_out_from_the_style_that_all_frames_share():
     assert segments(record, [0, 5], "10s") == [[(30, 32)], []]
 
 
+def test_a_brief_match_is_lengthened_within_its_own_shot():
+    record = video((9, 11), (0, 1), (8, 10))
+    details = record.details.model_copy(update={"shots": [0, 10, 12]})
+    assert segments(replace(record, details=details), [0], "10s") == [[(10, 12)]]
+
+
 def test_shares_give_way_so_that_a_spoken_sentence_stays_whole():
     record = video((0, 10), (1, 10), speech=[(7, 0, 5), (8, 5, 10)])
     first, second = segments(record, [0, 1], "8s")
