@@ -12,8 +12,13 @@ from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenize
 from sdmvsum_data.errors import UsageError
 from sdmvsum_data.pretrained import openvino_graphs, runtime
 from sdmvsum_data.pretrained.compute import Compute, load_pretrained
+from sdmvsum_data.pretrained.int8_layers import quantize_layers
 from sdmvsum_data.pretrained.sentence_encoder import SentenceEncoder, TokenLayout
 from sdmvsum_data.records import Array, PinnedModel
+
+# Embeddings must keep a cosine of 0.999 to float32's, which they do not with every layer in int8. So an
+# image tower is listed only once that has been measured for it. This one keeps 0.9996.
+FIRST_INT8_LAYER = {"google/siglip-base-patch16-224": 6}
 
 
 class _ImageTower(torch.nn.Module):
@@ -51,9 +56,14 @@ class FrameEncoder:
             raise UsageError(f"{model.name} crops to another size than it scales to, which is not supported.")
         self._compute, normalise = compute, runtime.normaliser(processor, compute)
         example = torch.zeros(2, self.size[1], self.size[0], 3, dtype=torch.uint8)
-        self._forward = runtime.encoder(
-            model, "image", lambda dtype: _ImageTower(folder, dtype, normalise), [example], compute
-        )
+
+        def load(dtype: torch.dtype) -> _ImageTower:
+            tower = _ImageTower(folder, dtype, normalise)
+            if model.name in FIRST_INT8_LAYER and runtime.has_int8_layers(compute):
+                quantize_layers(tower.model.vision_model.encoder.layers[FIRST_INT8_LAYER[model.name] :])
+            return tower
+
+        self._forward = runtime.encoder(model, "image", load, [example], compute)
 
     def __call__(self, pictures: Sequence[Array]) -> list[Array]:
         return list(self._forward(self._compute.stacked(pictures)).cpu().numpy())

@@ -50,14 +50,15 @@ def read_frames_in_int8(model: Any) -> None:
     """Visual tokens, which are most of a prompt, pass the MLPs in int8.
 
     Their errors are small and average out. In int8, the few text tokens would change twice as many words.
+    The model must then be given `is_visual`, a mask of the prompt's tokens.
     """
     layers = model.get_decoder().layers
     for layer in layers:
         layer.mlp = _VisualInt8Mlp(layer.mlp)
-    mlps, visual_token = [layer.mlp for layer in layers], model.config.image_token_id
+    mlps = [layer.mlp for layer in layers]
 
     def mark(_module: object, _arguments: object, options: dict[str, Any]) -> None:
         for mlp in mlps:
-            mlp.is_visual = options["input_ids"] == visual_token
+            mlp.is_visual = options["is_visual"]
 
     model.model.register_forward_pre_hook(mark, with_kwargs=True)

@@ -1,32 +1,24 @@
 """Greedy generation for many long prompts at once.
 
 transformers' `generate` pads prompts into one masked batch, and copies the whole KV cache at every step. Here
-each prompt is prefilled alone, without padding, into a KV cache of fixed size, and only decoding is batched.
+prompts are prefilled without padding, into a KV cache of fixed size, and decoding is batched.
 The model's own layers run; only their attention function is ours.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from sdmvsum_data.pretrained.device import attention_for_any_length
+from sdmvsum_data.pretrained.vlm.prefill import Prompt, passes
 
 ATTENTION = "sdmvsum"
 TOP_K = 4  # tokens whose logits are computed again in float32
 BLOCK_COST = 500  # On a CPU, one more attention call costs as much as attending to this many keys.
-
-
-@dataclass(frozen=True)
-class Prompt:
-    length: int
-    max_tokens: int
-    # Gives the model's inputs and the next token's position. Called late, since visual features are large.
-    inputs: Callable[[], tuple[dict[str, Any], int]]
 
 
 class _KvCache:
@@ -41,13 +33,22 @@ class _KvCache:
         shape = (2, len(lengths), heads, self.end + new_tokens, width)
         self.layers = [torch.zeros(shape, dtype=model.dtype, device=model.device) for _ in range(layers)]
         self.starts = torch.tensor([self.end - length for length in lengths], device=model.device)
-        self.prefilling: int | None = None  # the row whose prompt is being prefilled
+        self.lengths = lengths
+        self.prefilling: list[tuple[int, int, int]] = []  # rows, each with its shared tokens and their row
         self.blocks: list[tuple[slice, slice, torch.Tensor | None]] = []  # rows, their columns, and a mask
 
     def keep(self, rows: torch.Tensor) -> None:
         self.starts = self.starts[rows]
         for layer, cache in enumerate(self.layers):
             self.layers[layer] = cache[:, rows]
+
+    def store(self, layer: int, row: int, shared: int, donor: int, new: torch.Tensor) -> torch.Tensor:
+        """Takes the keys and values of a prompt's own tokens, [2, heads, tokens, width], and gives all."""
+        whole, donors = (
+            self.layers[layer][:, r, :, self.end - self.lengths[r] : self.end] for r in (row, donor)
+        )
+        whole[:, :, :shared], whole[:, :, shared:] = donors[:, :, :shared].clone(), new
+        return whole
 
     def advance(self) -> None:
         """Make room for one more token. Rows of similar length form a block, which skips its padding."""
@@ -88,15 +89,21 @@ def _attend(
     kv_cache: _KvCache,
     **_: object,
 ) -> tuple[torch.Tensor, None]:
+    batch, heads, _length, width = query.shape
+    if kv_cache.prefilling:
+        sizes = [kv_cache.lengths[row] - shared for row, shared, _ in kv_cache.prefilling]
+        pieces = zip(query.split(sizes, dim=2), torch.cat([key, value]).split(sizes, dim=2), strict=True)
+        reads = []
+        for (row, shared, donor), (asked, new) in zip(kv_cache.prefilling, pieces, strict=True):
+            whole = kv_cache.store(module.layer_idx, row, shared, donor, new)
+            key, value = whole.repeat_interleave(heads // whole.shape[1], dim=1).chunk(2)
+            # The causal kernel takes as many queries as keys, and is quicker than one with a mask.
+            asked = pad(asked, (0, 0, shared, 0)) if shared else asked
+            read = scaled_dot_product_attention(asked, key, value, is_causal=True, scale=scaling)
+            reads.append(read[:, :, shared:].transpose(1, 2))
+        return torch.cat(reads, dim=1) if len(reads) > 1 else reads[0], None
     keys, values = kv_cache.layers[module.layer_idx]
-    batch, heads, length, width = query.shape
-    columns = slice(kv_cache.end - length, kv_cache.end)
-    if kv_cache.prefilling is not None:
-        keys[kv_cache.prefilling, :, columns], values[kv_cache.prefilling, :, columns] = key[0], value[0]
-        key, value = (part.repeat_interleave(heads // key.shape[1], dim=1) for part in (key, value))
-        read = scaled_dot_product_attention(query, key, value, is_causal=True, scale=scaling)
-        return read.transpose(1, 2), None
-    keys[:, :, columns], values[:, :, columns] = key, value
+    keys[:, :, kv_cache.end - 1], values[:, :, kv_cache.end - 1] = key[:, :, 0], value[:, :, 0]
     # Grouped-query heads are passed as several queries of one head, so the KV cache is read only once.
     query = query.reshape(batch, key.shape[1], -1, width)
     written = [
@@ -131,12 +138,16 @@ def generate(
     order = sorted(range(len(prompts)), key=lambda index: -prompts[index].length)  # each row's prompt
     kv_cache = _KvCache(model, [prompts[index].length for index in order], most)
     tokens, positions = torch.zeros(2, len(prompts), 1, dtype=torch.long, device=model.device)
-    for index, prompt in enumerate(prompts):
-        kv_cache.prefilling = row = order.index(index)
-        inputs, positions[row] = prompt.inputs()
-        tokens[row] = likeliest(model, model.model(**inputs, use_cache=False, kv_cache=kv_cache)[0][0, -1])
+    for inputs, parts in passes(prompts):
+        kv_cache.prefilling = [(order.index(p.prompt), p.shared, order.index(p.donor)) for p in parts]
+        read = [row for row, *_ in kv_cache.prefilling]
+        lasts = [end - 1 for end in accumulate(prompts[p.prompt].length - p.shared for p in parts)]
+        tokens[read, 0] = likeliest(
+            model, model.model(**inputs, use_cache=False, kv_cache=kv_cache)[0][0, lasts]
+        )
+        positions[read, 0] = torch.tensor([part.next_position for part in parts], device=model.device)
         del inputs
-    kv_cache.prefilling = None
+    kv_cache.prefilling = []
 
     stops = torch.tensor(list(stop_tokens), device=model.device)
     written = torch.zeros(len(prompts), most, dtype=torch.long, device=model.device)

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
-from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.video_utils import VideoMetadata
 
 from sdmvsum_data.pretrained import runtime
@@ -28,6 +27,7 @@ from sdmvsum_data.pretrained.vlm.clips import (
     PairFraming,
     SquareFraming,
 )
+from sdmvsum_data.pretrained.vlm.prefill import Prompt
 from sdmvsum_data.records import Array, PinnedModel
 from sdmvsum_data.settings import ScriptSettings
 
@@ -141,7 +141,7 @@ class Vlm(ABC):
         self._feature_cache.clear()
         return had_any
 
-    def _prompt(self, clip: Clip) -> generation.Prompt:
+    def _prompt(self, clip: Clip) -> Prompt:
         tokens = torch.tensor([self.tokens(clip)])
 
         def inputs() -> tuple[dict[str, Any], int]:
@@ -149,7 +149,7 @@ class Vlm(ABC):
             clip.on_read()
             return made
 
-        return generation.Prompt(tokens.shape[1], clip.max_tokens, inputs)
+        return Prompt(tokens.shape[1], clip.max_tokens, inputs)
 
     def _groups(self, lengths: Sequence[int]) -> Iterator[list[int]]:
         """Groups of prompts of similar length whose KV cache fits in memory, each in its original order."""
@@ -292,12 +292,16 @@ class Smol(Vlm):
         return self._tower([frame for [frame] in units])
 
     def _inputs(self, clip: Clip, tokens: torch.Tensor) -> tuple[dict[str, Any], int]:
-        features = self._features(clip.frames)
-        image = BaseModelOutputWithPooling(last_hidden_state=features, pooler_output=[features])
-        return {
-            "input_ids": tokens.to(self.model.device),
-            "mm_encoder_outputs": {"image": image},
-        }, tokens.shape[1]
+        features, tokens = self._features(clip.frames), tokens.to(self.model.device)
+        embeddings, is_visual = (
+            self.model.get_input_embeddings()(tokens),
+            tokens == self.model.config.image_token_id,
+        )
+        embeddings[is_visual] = features.to(embeddings.dtype)
+        positions = torch.arange(tokens.shape[1], device=tokens.device)[None]
+        return {"inputs_embeds": embeddings, "position_ids": positions, "is_visual": is_visual}, tokens.shape[
+            1
+        ]
 
 
 @dataclass(frozen=True)

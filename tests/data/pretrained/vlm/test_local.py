@@ -10,7 +10,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from sdmvsum_data.pretrained import hub
 from sdmvsum_data.pretrained.compute import Compute
-from sdmvsum_data.pretrained.vlm import generation
+from sdmvsum_data.pretrained.vlm import generation, prefill
 from sdmvsum_data.pretrained.vlm.clips import Clip, PairFraming, thinned
 from sdmvsum_data.pretrained.vlm.local import Qwen, VlmLoader
 from sdmvsum_data.settings import ScriptSettings
@@ -90,16 +90,22 @@ def test_qwen_batched_equals_single(tmp_path, monkeypatch, device):
     assert {finished for *_, finished in expected} == {True, False}
 
 
-def test_smolvlm_batched_equals_single():
+def test_smolvlm_batched_equals_single(monkeypatch):
     from sdmvsum_data.media.frames import FrameRequest, read_frames
 
     vlm, folder = load("HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
     rocket, cat = read_frames(FrameRequest(DEMO / "videos/tour.mp4", [7, 17], sizes=[(512, 512)] * 2))
     prompt = ScriptSettings().prompt
     clips = [Clip([rocket], [7], 80, prompt, 12), Clip([rocket, cat], [7, 77], 80, prompt, 12)]
+    clips.append(Clip([rocket, rocket], [7, 77], 80, prompt, 12))  # It differs only in its last picture.
     expected = list(one_at_a_time(folder, clips))
     assert [vlm.tokens(clip) for clip in clips] == [tokens for tokens, *_ in expected]
-    assert [description.text for description in vlm(clips)] == [text for _, text, _ in expected]
+    assert len({text for _, text, _ in expected}) > 1
+    for packed_tokens, sizes in ((2048, [3]), (200, [1, 1, 1])):
+        monkeypatch.setattr(prefill, "PACKED_TOKENS", packed_tokens)
+        assert [description.text for description in vlm(clips)] == [text for _, text, _ in expected]
+        passes = [parts for _, parts in prefill.passes(list(map(vlm._prompt, clips)))]
+        assert list(map(len, passes)) == sizes and 64 < passes[-1][-1].shared < 128
 
 
 def test_smolvlm_in_auto_precision_stays_near_float32():
