@@ -40,7 +40,7 @@ def encoder(
 ) -> Forward:
     """A function from inputs shaped like `examples`, with any first axis, to float32 outputs.
 
-    `int8` is for outputs that only another model reads. Embeddings would miss a cosine of 0.999 with it.
+    `int8` is for outputs that only another model reads. Embeddings could miss a cosine of 0.999 with it.
     """
     if not has_fast_runtime(compute):
         module = load(compute.encoder_dtype).to(compute.device)
