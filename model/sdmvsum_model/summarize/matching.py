@@ -44,7 +44,7 @@ DOUBTFUL_MARGIN, MOMENT_ROWS = 0.6, 3
 SPOKEN_MATCH, SHARED_WORDS_WEIGHT = 0.5, 0.5
 SPOKEN_TOLERANCE = 0.15
 # A sentence that is spoken rarely describes a picture too, so its frames must match far better.
-BAR_IF_SPOKEN = 5.5
+BAR_IF_SPOKEN = 4.5
 
 # Encoders read the words on screen, so titles and credits match any sentence that names a character.
 # They rank lower unless the sentence asks for them.
