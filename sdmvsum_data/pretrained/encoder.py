@@ -16,7 +16,7 @@ from sdmvsum_data.pretrained.int8_layers import quantize_layers
 from sdmvsum_data.pretrained.sentence_encoder import SentenceEncoder, TokenLayout
 from sdmvsum_data.records import Array, PinnedModel
 
-# Embeddings must keep a cosine of 0.999 to float32's, which they do not with every layer in int8. So an
+# Embeddings must keep a cosine of 0.999 to float32's, and int8 in every layer leaves no margin. So an
 # image tower is listed only once that has been measured for it. This one keeps 0.9996.
 FIRST_INT8_LAYER = {"google/siglip-base-patch16-224": 6}
 
